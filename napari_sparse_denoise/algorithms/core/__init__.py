@@ -1,0 +1,1 @@
+"""What the methods share: patches, sparse coding, dictionaries and threads."""

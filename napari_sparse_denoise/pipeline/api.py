@@ -1,0 +1,151 @@
+"""The public functions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..algorithms.core.linalg import Floats
+from ..algorithms.core.threads import thread_map
+from ..noise import NoiseModel
+from .image import Image
+from .job import Job
+from .model import Model
+from .plan import Plan
+from .progress import ProgressCallback
+from .settings import Settings, validated
+
+DEFAULT_METHOD = "ksvd"
+
+
+def denoise(
+    image: Any,
+    method: str = DEFAULT_METHOD,
+    *,
+    axes: str | None = None,
+    noise: str | NoiseModel | Sequence[NoiseModel] = "auto",
+    sigma: float | None = None,
+    strength: float = 1.0,
+    training: Any = None,
+    spacing: Sequence[float] | None = None,
+    span_time: bool = False,
+    tile_size: int | None = None,
+    threads: int | None = None,
+    seed: int = 0,
+    progress: ProgressCallback | None = None,
+    **parameters: Any,
+) -> Floats:
+    """Denoise an image, with no clean reference.
+
+    Parameters
+    ----------
+    image : array_like
+        Integers or floats with two or more axes: NumPy, dask, zarr or xarray. Never changed.
+    method : str
+        The method's name, such as ``"ksvd"``.
+    axes : str, optional
+        One letter for each axis: ``Y``, ``X``, ``Z`` (patches span it), ``T`` (frame by frame),
+        ``C`` (own noise model, never mixed), ``S`` (RGB or RGBA) or ``Q`` (separate images; may
+        repeat). By default xarray's dimension names, else ``Q`` for all but the last two.
+    noise : str, NoiseModel or list of NoiseModel
+        The kind of noise to measure, or a known model, or one for each channel.
+    sigma : float, optional
+        The standard deviation of white Gaussian noise, in the image's units, if it is known.
+    strength : float
+        Multiplies the noise level: above 1 smooths more.
+    training : array_like or list of array_like, optional
+        Clean images to learn from, instead of the noisy image itself.
+    spacing : sequence of float, optional
+        The step along each axis. Only the ratio of Z to Y and X matters: it shapes 3D patches.
+    span_time : bool
+        Let patches span ``T`` as they would ``Z``.
+    tile_size : int, optional
+        The edge of the tiles, in pixels.
+    threads : int, optional
+        How many cores to use; all by default. The result does not depend on it.
+    seed : int
+        Picks the pixels to learn from.
+    progress : callable, optional
+        Called with the fraction done, a `Progress`, from one thread at a time. It may raise to
+        cancel the work.
+    **parameters
+        The method's own parameters.
+
+    Returns
+    -------
+    numpy.ndarray
+        float32, with the image's shape and units. Pixels that are masked, not finite, or part of
+        a constant area keep their values.
+
+    Raises
+    ------
+    ValueError, TypeError
+        For a bad argument, before any work.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> noisy = np.random.default_rng(0).normal(100, 10, (64, 64))
+    >>> bool(denoise(noisy).std() < 2)
+    True
+    """
+    plan = Plan(
+        image,
+        method,
+        axes=axes,
+        noise=noise,
+        sigma=sigma,
+        strength=strength,
+        training=training,
+        spacing=spacing,
+        span_time=span_time,
+        tile_size=tile_size,
+        threads=threads,
+        seed=seed,
+        **parameters,
+    )
+    return plan.image.masked(plan.run(progress)[0])
+
+
+def fit(
+    image: Any,
+    method: str = DEFAULT_METHOD,
+    *,
+    axes: str | None = None,
+    progress: ProgressCallback | None = None,
+    **keywords: Any,
+) -> Model:
+    """Measure the noise of an image and learn from it, to treat other images alike.
+
+    Takes the arguments of `denoise`, which equals ``fit(image).apply(image)``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> control, treated = np.random.default_rng(0).normal(100, 10, (2, 64, 64))
+    >>> fit(control, "ksvd").apply(treated).shape
+    (64, 64)
+    """
+    return Plan(image, method, axes=axes, **keywords).fit(progress)
+
+
+def estimate_noise(
+    image: Any, *, axes: str | None = None, noise: str = "auto", seed: int = 0
+) -> list[NoiseModel]:
+    """Measure the noise of an image, as `denoise` does with the same arguments.
+
+    Returns
+    -------
+    list of NoiseModel
+        One model for each channel; red, green and blue count as three.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> (model,) = estimate_noise(np.random.default_rng(0).normal(100, 10, (256, 256)))
+    >>> round(model.sigma)
+    10
+    """
+    settings = validated(Settings, {"noise": noise, "seed": seed})
+    arranged = Image(image, axes)
+    with Job.start(settings, None) as job:
+        found = thread_map(lambda c: job.measure(arranged, c)[1], range(arranged.n_channels))
+    return [model for models in found for model in models]

@@ -1,0 +1,129 @@
+"""Running the fit and the tiles on threads."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from functools import partial
+
+import dask.threaded
+import numpy as np
+
+from ..algorithms import Method, Samples, Tick
+from ..algorithms.core.linalg import Floats
+from ..algorithms.core.threads import thread_map, thread_pool
+from ..noise import NoiseModel, estimate
+from ..noise.models import Values
+from .channel import OUT_OF_RANGE, Channel
+from .image import Block, Image, Window
+from .progress import ProgressCallback, Tracker
+from .sampling import sample_blocks
+from .settings import Settings
+from .stabiliser import Stabiliser
+from .tiles import cut, tile_shape
+
+
+class Job:
+    """One call's threads and progress. Get one from `start`."""
+
+    def __init__(self, settings: Settings, pool: Executor, tracker: Tracker) -> None:
+        self._settings, self._pool, self._tracker = settings, pool, tracker
+
+    @classmethod
+    @contextmanager
+    def start(cls, settings: Settings, progress: ProgressCallback | None) -> Iterator["Job"]:
+        tracker = Tracker(progress)
+        with thread_pool(settings.n_threads) as pool:
+            try:
+                yield cls(settings, pool, tracker)
+            except BaseException as error:
+                tracker.abort(error)
+                raise
+        tracker.finish()
+
+    def measure(self, image: Image, channel: int) -> tuple[list[Values], list[NoiseModel]]:
+        """A channel's sample, and a noise model for each of its colours."""
+        settings = self._settings
+        noise = settings.known_noise(channel, image.n_channels, image.n_colours)
+        tick = self._tracker.part("Measuring the noise", 0)
+        blocks = sample_blocks(image, channel, self._rng(0), tick)
+        if noise is None:
+            kind = str(settings.noise)
+            noise = [estimate([b[c] for b in blocks], kind) for c in range(image.n_colours)]
+        return blocks, noise
+
+    def fit(
+        self,
+        method: Method,
+        image: Image,
+        channels: Sequence[int],
+        training: Sequence[Image] = (),
+        share: float = 1,
+    ) -> list[Channel]:
+        """Fit these channels, as `share` of the job. Each is fitted as if it were alone."""
+
+        def fit_one(channel: int) -> Channel:
+            blocks, noise = self.measure(image, channel)
+            known = self._settings.sigma is not None or not isinstance(self._settings.noise, str)
+            stabiliser = Stabiliser.fit(blocks, noise, self._settings.strength, known=known)
+            tick = self._tracker.part("Learning", share / len(channels))
+            state = {}
+            if method.raw_values or len(stabiliser.mixing):
+                clean = self._sample_training(training, image, channel, tick)
+                noisy, clean = (_as_seen(method, stabiliser, b) for b in (blocks, clean))
+                samples = Samples(noisy, clean or None)
+                state = method.learn(samples, stabiliser.unit_noise, self._rng(1), tick)
+            tick(1)
+            return Channel(stabiliser, state)
+
+        if len(channels) < self._settings.n_threads:
+            return [fit_one(channel) for channel in channels]
+        return thread_map(fit_one, channels)
+
+    def apply(
+        self,
+        method: Method,
+        fitted: Mapping[int, Channel],
+        image: Image,
+        region: Window,
+        share: float = 1,
+    ) -> Floats:
+        """Denoise a region of the image, as `share` of the job."""
+        channels, frames, window = image.split(region)
+        tiles = cut(window, tile_shape(image.extent, method.halo(), self._settings.tile_size))
+        blocks = [Block(c, frame, tile) for c in channels for frame in frames for tile in tiles]
+        out = np.empty([part.stop - part.start for part in region], np.float32)
+
+        def denoise(block: Block) -> None:
+            tick = self._tracker.part("Denoising", share / len(blocks))
+            tick(0)
+            values = fitted[block.channel].denoise(method, image, block, tick)
+            image.write(out, block, values, region)
+            tick(1)
+
+        graph = {("tile", i): (partial(denoise, block),) for i, block in enumerate(blocks)}
+        dask.threaded.get(graph, list(graph), pool=self._pool)
+        return out
+
+    def _rng(self, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self._settings.seed, purpose])
+
+    def _sample_training(
+        self, training: Sequence[Image], image: Image, channel: int, tick: Tick
+    ) -> list[Values]:
+        """Blocks of the same channel of clean images, or of all their channels if they differ."""
+        sources = [
+            (clean, c)
+            for clean in training
+            for c in ([channel] if clean.channel_shape == image.channel_shape else range(clean.n_channels))
+        ]
+        rng = self._rng(2)
+        return [
+            block
+            for clean, c in sources
+            for block in sample_blocks(clean, c, rng, tick, share=1 / len(sources), noisy=False)
+        ]
+
+
+def _as_seen(method: Method, stabiliser: Stabiliser, blocks: Sequence[Values]) -> list[Floats]:
+    seen = blocks if method.raw_values else map(stabiliser.forward, blocks)
+    return [np.where(np.abs(block) < OUT_OF_RANGE, block, np.nan).astype(np.float32) for block in seen]

@@ -1,0 +1,72 @@
+"""A request to denoise, checked before any work starts."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ..algorithms.core.linalg import Floats
+from .image import Image, Window
+from .job import Job
+from .model import Model
+from .progress import ProgressCallback
+from .settings import Settings, make_method, validated
+
+# Fitting a channel takes about as long as denoising this many pixels, or thrice its own.
+_FIT_COST = 700_000
+
+
+class Plan:
+    """An image, a method and its settings. Bad arguments raise here; nothing is read yet."""
+
+    def __init__(
+        self, image: Any, method: str, *, axes: str | None, training: Any = None, **keywords: Any
+    ) -> None:
+        shared = {name: keywords.pop(name) for name in Settings.model_fields if name in keywords}
+        self.settings = validated(Settings, shared)
+        chosen = make_method(method, keywords)
+        self.image = Image(image, axes, span_time=self.settings.span_time)
+        self.method = chosen.resolve(self.image.geometry(self.settings.spacing))
+        self.settings.known_noise(0, self.image.n_channels, self.image.n_colours)
+        self.training = [] if training is None else self._arrange_training(training)
+
+    def fit(self, progress: ProgressCallback | None = None) -> Model:
+        channels = range(self.image.n_channels)
+        with Job.start(self.settings, progress) as job:
+            fitted = job.fit(self.method, self.image, channels, self.training)
+        return Model(self.method, self.settings, tuple(fitted))
+
+    def run(
+        self, progress: ProgressCallback | None = None, region: Window | None = None
+    ) -> tuple[Floats, Model]:
+        """Denoise a region (one slice for each axis), by default the whole image.
+
+        The values are those that a full run gives there. The model holds the region's channels.
+        """
+        image, region = self.image, region or self.image.everything()
+        channels, frames, window = image.split(region)
+        applied = len(frames) * math.prod(part.stop - part.start for part in window)
+        fitting = min(_FIT_COST, 3 * image.n_frames * math.prod(image.extent))
+        share = fitting / (fitting + applied)
+        with Job.start(self.settings, progress) as job:
+            fitted = job.fit(self.method, image, channels, self.training, share)
+            by_number = dict(zip(channels, fitted, strict=True))
+            result = job.apply(self.method, by_number, image, region, 1 - share)
+        return result, Model(self.method, self.settings, tuple(fitted))
+
+    def _arrange_training(self, training: Any) -> list[Image]:
+        self.method.check_training()
+        examples = training if isinstance(training, Sequence) else [training]
+        if not examples:
+            raise ValueError("training: holds no images; give at least one, or leave it out")
+        try:
+            return [self._arrange_example(example) for example in examples]
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"training: {error}") from None
+
+    def _arrange_example(self, example: Any) -> Image:
+        """A clean image has the noisy one's axes, or just its spatial ones; more make a stack."""
+        axes, ndim = self.image.axes, len(getattr(example, "shape", ()))
+        if ndim < len(axes):
+            spanned = "ZYXS" + "T" * self.settings.span_time if self.method.halo()[0] else "YXS"
+            axes = "".join(letter for letter in axes if letter in spanned)
+        return Image(example, axes.rjust(ndim, "Q"), span_time=self.settings.span_time)

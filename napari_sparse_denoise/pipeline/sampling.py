@@ -1,0 +1,53 @@
+"""A bounded, seeded sample of a channel, to measure and learn from."""
+
+import math
+
+import numpy as np
+
+from ..algorithms import Tick
+from ..noise.flat import unmeasured
+from ..noise.models import Values
+from .image import Block, Image
+from .tiles import cut
+
+_SAMPLE_PIXELS = 2**20
+# Sparse specimens are mostly padding: look this much further for pixels that hold something.
+_SEARCH_FACTOR = 64
+
+
+def sample_blocks(
+    image: Image,
+    channel: int,
+    rng: np.random.Generator,
+    tick: Tick,
+    *,
+    share: float = 1,
+    noisy: bool = True,
+) -> list[Values]:
+    """Blocks with axes (colour, Z, Y, X), NaN where nothing was measured.
+
+    A small channel is taken whole, and a large one as random blocks of random frames, up to
+    `share` of the usual sample. Flat areas count as measured unless the image is `noisy`.
+    """
+    budget = share * _SAMPLE_PIXELS
+    whole = tuple(slice(0, size) for size in image.extent)
+    if math.prod(image.extent) * image.n_frames <= budget:
+        windows = [whole]
+    else:
+        windows = cut(whole, (16, 64, 64) if image.extent[0] > 4 else (4, 128, 128))
+
+    blocks: list[Values] = []
+    taken = searched = 0
+    for number in rng.permutation(len(windows) * image.n_frames):
+        tick(0)
+        frame, window = divmod(int(number), len(windows))
+        values, hidden = image.read(Block(channel, frame, windows[window]))
+        values[hidden | (unmeasured(values) if noisy else ~np.isfinite(values))] = np.nan
+        values = values[: image.n_colours]
+        searched += values[0].size
+        if not np.isnan(values).all():
+            blocks.append(values)
+            taken += values[0].size
+        if taken >= budget or (blocks and searched >= _SEARCH_FACTOR * budget):
+            break
+    return blocks or [values]

@@ -1,0 +1,114 @@
+"""The settings that all methods share, and plain errors for bad ones."""
+
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from dask.system import CPU_COUNT
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from ..algorithms import METHODS, Method
+from ..noise import GaussianNoise, NoiseModel
+
+Fields = TypeVar("Fields", bound=BaseModel)
+
+
+class Settings(BaseModel):
+    """How to fit and run any method."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    strength: float = Field(
+        1.0,
+        ge=0.01,
+        le=10,
+        title="Strength",
+        description="Multiplies the noise level. Above 1 smooths more; below 1 keeps more "
+        "detail, and more noise.",
+    )
+    noise: Literal["auto", "gaussian"] | NoiseModel | list[NoiseModel] = Field(
+        "auto",
+        title="Noise model",
+        description="The kind of noise to measure. auto chooses from the image.",
+    )
+    sigma: float | None = Field(
+        None,
+        ge=0,
+        title="Noise σ",
+        description="The standard deviation of white Gaussian noise, in the image's units, if "
+        "you know it. Automatic: measured from the image.",
+    )
+    span_time: bool = Field(
+        False,
+        title="Patches span time",
+        description="Treat time like depth, so that neighbouring frames help each other. This "
+        "removes more noise from slow scenes, but can blur fast events.",
+    )
+    seed: int = Field(
+        0,
+        ge=0,
+        title="Random seed",
+        description="Picks the pixels to learn from. The same seed gives the same result.",
+    )
+    tile_size: int | None = Field(
+        None,
+        ge=8,
+        title="Tile size",
+        description="The edge, in pixels, of the pieces that are worked on one at a time. "
+        "Smaller tiles need less memory.",
+    )
+    threads: int | None = Field(
+        None,
+        ge=1,
+        le=1024,
+        title="Threads",
+        description="How many processor cores to use. Automatic: all of them.",
+    )
+    spacing: list[Annotated[float, Field(gt=0)]] | None = Field(
+        None, description="The step along each axis, in any unit."
+    )
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.sigma is not None and self.noise not in ("auto", "gaussian"):
+            raise ValueError("sigma is a noise model of its own; give sigma or noise, not both")
+        return self
+
+    @property
+    def n_threads(self) -> int:
+        return self.threads or int(CPU_COUNT)
+
+    def known_noise(self, channel: int, n_channels: int, colours: int) -> list[NoiseModel] | None:
+        """The models given for a channel's colours, or None if they are to be measured."""
+        if self.sigma is not None:
+            return [GaussianNoise(sigma=self.sigma)] * colours
+        if isinstance(self.noise, NoiseModel):
+            return [self.noise] * colours
+        if isinstance(self.noise, str):
+            return None
+        if len(self.noise) != n_channels * colours:
+            raise ValueError(
+                f"noise: {len(self.noise)} models for {n_channels * colours} channels; "
+                "give one model, or one for each channel"
+            )
+        return self.noise[channel * colours : (channel + 1) * colours]
+
+
+def make_method(name: str, parameters: dict[str, Any]) -> Method:
+    """The method called `name`, with these parameters."""
+    if not isinstance(name, str) or name not in METHODS:
+        raise ValueError(f"method: {name!r} is unknown; choose from {', '.join(METHODS)}")
+    return validated(METHODS[name], parameters)
+
+
+def validated(kind: type[Fields], values: dict[str, Any]) -> Fields:
+    """``kind(**values)``, with errors of one line that name the argument."""
+    if unknown := values.keys() - kind.model_fields.keys():
+        known = ", ".join(kind.model_fields)
+        raise TypeError(f"{min(unknown)}: no such parameter; {kind.__name__} takes {known}")
+    try:
+        return kind(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        message = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        if first["loc"]:
+            message = f"{first['loc'][0]}: {message}, not {first['input']!r}"
+        raise ValueError(message) from None

@@ -1,0 +1,45 @@
+"""Cutting a window into tiles, and growing one by a halo."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+from .image import Window
+
+
+def tile_shape(extent: Sequence[int], halo: Sequence[int], tile_size: int | None) -> list[int]:
+    """Tile edges: large beside the halo, which is computed twice, but small enough to share.
+
+    They never depend on the number of threads, so neither does the result.
+    """
+    if tile_size is not None:
+        return [tile_size if halo[0] else 1, tile_size, tile_size]
+    if halo[0]:
+        return [max(32, 4 * halo[0]), *(max(128, 4 * reach) for reach in halo[1:])]
+    edge = 256 if extent[1] * extent[2] <= 1024**2 else 512
+    return [1, *(max(edge, 4 * reach) for reach in halo[1:])]
+
+
+def cut(window: Window, edges: Sequence[int]) -> list[Window]:
+    """Tiles of nearly equal size that cover `window`, none longer than `edges`."""
+    cuts = []
+    for part, edge in zip(window, edges, strict=True):
+        length = part.stop - part.start
+        count = math.ceil(length / edge)
+        bounds = [part.start + length * i // count for i in range(count + 1)]
+        cuts.append([slice(*pair) for pair in itertools.pairwise(bounds)])
+    return list(itertools.product(*cuts))
+
+
+def grow(window: Window, margins: Sequence[int], extent: Sequence[int]) -> Window:
+    """`window` with a margin on every side, as far as the image goes."""
+    return tuple(
+        slice(max(0, part.start - margin), min(size, part.stop + margin))
+        for part, margin, size in zip(window, margins, extent, strict=True)
+    )
+
+
+def within(inner: Window, outer: Window) -> Window:
+    """The key that takes `inner` out of a (sample, Z, Y, X) array that holds `outer`."""
+    parts = zip(inner, outer, strict=True)
+    return (slice(None), *(slice(i.start - o.start, i.stop - o.start) for i, o in parts))
