@@ -20,6 +20,7 @@ _SAMPLED_VALUES = 160_000 * _PATCH_VOXELS
 # Learning stops coding this much sooner than denoising does, so that atoms take up less noise.
 _LEARNING_MARGIN = 1.07
 _CLEAN_SPARSITY = 6
+_ROUNDING = 1e-4
 # The noisy image counts as one more estimate of each pixel, for every 64 from patches.
 _FIDELITY = 1 / 64
 
@@ -181,7 +182,8 @@ class KSVD(Method):
         patches = sample_patches(blocks, shape, _SAMPLED_VALUES // max(size, _PATCH_VOXELS), rng)
         if samples.clean:
             # A fixed number of atoms, unlike an error bound, does not depend on their units.
-            bound, sparsity = 0.0, min(_CLEAN_SPARSITY, self.sparsity)
+            bound = _ROUNDING * float(energies(patches).sum()) / max(1, len(patches))
+            sparsity = min(_CLEAN_SPARSITY, self.sparsity)
         else:
             bound, sparsity = size * (self.tolerance * _LEARNING_MARGIN) ** 2, self.sparsity
         informative = np.flatnonzero(energies(patches) > bound)
@@ -213,7 +215,7 @@ class KSVD(Method):
             codes = Codes.empty(len(patches), self.sparsity)
             coder.encode(patches, float(bound), codes)
             coder.subtract(patches, codes)
-            shares = bound / np.maximum(bound, energies(patches))
+            shares = np.divide(bound, np.maximum(bound, energies(patches)))
             grid.scatter(patches, shares, positions, removed)
             tick(done)
         padded -= removed / (grid.coverage() + np.float32(_FIDELITY * grid.size))

@@ -47,7 +47,9 @@ class Channel:
             filled = values.copy()
             for c in colours:
                 if not method.raw_values:
-                    gaps[c] |= ~(np.abs(self.stabiliser.noise[c].stabilise(values[c])) < OUT_OF_RANGE)
+                    gaps[c] |= ~(
+                        np.abs(self.stabiliser.noise[c].stabilise(values[c])) < OUT_OF_RANGE
+                    )
                 if gaps[c][within(padded, outer)[1:]].any():
                     filled[c] = fill_gaps(values[c], gaps[c], halo)
         filled = filled[within(padded, outer)]

@@ -96,6 +96,14 @@ class Image:
         frames, *window = (by_role.get(role, slice(0, 1)) for role in "TZYX")
         return np.ravel(channels).tolist(), range(frames.start, frames.stop), tuple(window)
 
+    @property
+    def is_lazy(self) -> bool:
+        return not isinstance(self.data, np.ndarray)
+
+    def per_axis(self, zyx: Sequence[int]) -> list[int]:
+        """Three numbers for Z, Y and X, as one for each axis; zero for the other axes."""
+        return [zyx["ZYX".index(role)] if role in "ZYX" else 0 for role in self._roles]
+
     def everything(self) -> Window:
         return tuple(slice(0, size) for size in self.shape)
 

@@ -1,5 +1,6 @@
 """Running the fit and the tiles on threads."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from functools import partial
 
 import dask.threaded
 import numpy as np
+import psutil
 
 from ..algorithms import Method, Samples, Tick
 from ..algorithms.core.linalg import Floats
@@ -68,8 +70,8 @@ class Job:
             tick = self._tracker.part("Learning", share / len(channels))
             state = {}
             if method.raw_values or len(stabiliser.mixing):
-                clean = self._sample_training(training, image, channel, tick)
-                noisy, clean = (_as_seen(method, stabiliser, b) for b in (blocks, clean))
+                examples = self._sample_training(training, image, channel, tick)
+                noisy, clean = (_as_seen(method, stabiliser, b) for b in (blocks, examples))
                 samples = Samples(noisy, clean or None)
                 state = method.learn(samples, stabiliser.unit_noise, self._rng(1), tick)
             tick(1)
@@ -85,13 +87,13 @@ class Job:
         fitted: Mapping[int, Channel],
         image: Image,
         region: Window,
+        out: Floats,
         share: float = 1,
-    ) -> Floats:
-        """Denoise a region of the image, as `share` of the job."""
+    ) -> None:
+        """Denoise a region of the image into `out`, as `share` of the job."""
         channels, frames, window = image.split(region)
         tiles = cut(window, tile_shape(image.extent, method.halo(), self._settings.tile_size))
         blocks = [Block(c, frame, tile) for c in channels for frame in frames for tile in tiles]
-        out = np.empty([part.stop - part.start for part in region], np.float32)
 
         def denoise(block: Block) -> None:
             tick = self._tracker.part("Denoising", share / len(blocks))
@@ -102,7 +104,6 @@ class Job:
 
         graph = {("tile", i): (partial(denoise, block),) for i, block in enumerate(blocks)}
         dask.threaded.get(graph, list(graph), pool=self._pool)
-        return out
 
     def _rng(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self._settings.seed, purpose])
@@ -114,7 +115,9 @@ class Job:
         sources = [
             (clean, c)
             for clean in training
-            for c in ([channel] if clean.channel_shape == image.channel_shape else range(clean.n_channels))
+            for c in (
+                [channel] if clean.channel_shape == image.channel_shape else range(clean.n_channels)
+            )
         ]
         rng = self._rng(2)
         return [
@@ -124,6 +127,20 @@ class Job:
         ]
 
 
+def allocate(region: Window) -> Floats:
+    """Memory for a region's result. Refuses at once what the system would kill us for later."""
+    shape = [part.stop - part.start for part in region]
+    needed, free = 4 * math.prod(shape), psutil.virtual_memory().available
+    if needed > free:
+        raise MemoryError(
+            f"the result needs {needed / 1e9:,.1f} GB and {free / 1e9:.1f} GB are free; "
+            "denoise a part of the image at a time"
+        )
+    return np.empty(shape, np.float32)
+
+
 def _as_seen(method: Method, stabiliser: Stabiliser, blocks: Sequence[Values]) -> list[Floats]:
     seen = blocks if method.raw_values else map(stabiliser.forward, blocks)
-    return [np.where(np.abs(block) < OUT_OF_RANGE, block, np.nan).astype(np.float32) for block in seen]
+    return [
+        np.where(np.abs(block) < OUT_OF_RANGE, block, np.nan).astype(np.float32) for block in seen
+    ]

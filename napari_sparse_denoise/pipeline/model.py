@@ -10,7 +10,7 @@ from ..algorithms.core.linalg import Floats
 from ..noise import NoiseModel
 from .channel import Channel
 from .image import Image
-from .job import Job
+from .job import Job, allocate
 from .progress import ProgressCallback
 from .settings import Settings, validated
 
@@ -57,7 +57,9 @@ class Model:
         colours = np.zeros((len(atoms), 3), np.float32)
         colours[:, stabiliser.colours] = stabiliser.unmixing.T
         colours /= np.linalg.norm(colours, axis=1, keepdims=True)
-        return np.concatenate([np.multiply.outer(*pair) for pair in zip(atoms, colours, strict=True)])
+        return np.concatenate(
+            [np.multiply.outer(*pair) for pair in zip(atoms, colours, strict=True)]
+        )
 
     def apply(
         self,
@@ -79,8 +81,10 @@ class Model:
         settings = validated(Settings, dict(self.settings) | given)
         arranged = Image(image, axes, span_time=settings.span_time)
         fitted = dict(enumerate(self._channels_for(arranged)))
+        result = allocate(arranged.everything())
         with Job.start(settings, progress) as job:
-            return arranged.masked(job.apply(self.method, fitted, arranged, arranged.everything()))
+            job.apply(self.method, fitted, arranged, arranged.everything(), result)
+        return arranged.masked(result)
 
     def _channels_for(self, image: Image) -> tuple[Channel, ...]:
         if len(self.channels[0].stabiliser.noise) != image.n_colours:

@@ -1,15 +1,19 @@
 """A request to denoise, checked before any work starts."""
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..algorithms.core.linalg import Floats
 from .image import Image, Window
-from .job import Job
+from .job import Job, allocate
 from .model import Model
 from .progress import ProgressCallback
 from .settings import Settings, make_method, validated
+from .tiles import grow, within
 
 # Fitting a channel takes about as long as denoising this many pixels, or thrice its own.
 _FIT_COST = 700_000
@@ -43,6 +47,7 @@ class Plan:
         The values are those that a full run gives there. The model holds the region's channels.
         """
         image, region = self.image, region or self.image.everything()
+        result = allocate(region)
         channels, frames, window = image.split(region)
         applied = len(frames) * math.prod(part.stop - part.start for part in window)
         fitting = min(_FIT_COST, 3 * image.n_frames * math.prod(image.extent))
@@ -50,8 +55,20 @@ class Plan:
         with Job.start(self.settings, progress) as job:
             fitted = job.fit(self.method, image, channels, self.training, share)
             by_number = dict(zip(channels, fitted, strict=True))
-            result = job.apply(self.method, by_number, image, region, 1 - share)
+            job.apply(self.method, by_number, image, region, result, 1 - share)
         return result, Model(self.method, self.settings, tuple(fitted))
+
+    def preview(
+        self, region: Window, progress: ProgressCallback | None = None
+    ) -> tuple[Floats, Model]:
+        """As `run`, but of a lazy image it reads, and fits on, only the region and its halo."""
+        if not self.image.is_lazy:
+            return self.run(progress, region)
+        outer = grow(region, self.image.per_axis(self.method.halo()), self.image.shape)
+        local = copy.copy(self)
+        crop = np.asanyarray(self.image.data[outer])
+        local.image = Image(crop, self.image.axes, span_time=self.settings.span_time)
+        return local.run(progress, within(region, outer)[1:])
 
     def _arrange_training(self, training: Any) -> list[Image]:
         self.method.check_training()

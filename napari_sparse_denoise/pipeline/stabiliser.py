@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import fft
 
-from ..noise import NoiseModel, UnitNoise, estimate
+from ..noise import GaussianNoise, NoiseModel, UnitNoise, estimate
 from ..noise.models import Values
 
 # A colour component with less than this share of the expected noise is left as it is.
@@ -38,6 +38,10 @@ class Stabiliser:
         cls, blocks: Sequence[Values], noise: Sequence[NoiseModel], strength: float, *, known: bool
     ) -> Self:
         """Fit to a sample. Unless the noise is `known`, each component's is measured anew."""
+        empty = np.all([np.isnan(block).all(axis=(1, 2, 3)) for block in blocks], axis=0)
+        if not empty.all():
+            # The unlit colours of a pure green image have no noise, whatever `sigma` says.
+            noise = [GaussianNoise(sigma=0) if e else m for e, m in zip(empty, noise, strict=True)]
         colours = [c for c, model in enumerate(noise) if not model.is_noiseless]
         if not colours:
             return cls(tuple(noise), np.zeros(0), np.zeros((0, 0)))
@@ -88,7 +92,9 @@ class Stabiliser:
 
 def _mix(matrix: Values, planes: Values) -> Values:
     # Not through BLAS, whose rounding depends on where in the tile a pixel lies.
-    return np.stack([sum(w * plane for w, plane in zip(row, planes, strict=True)) for row in matrix])
+    return np.stack(
+        [sum(w * plane for w, plane in zip(row, planes, strict=True)) for row in matrix]
+    )
 
 
 def _typical(blocks: Sequence[Values], colour: int, noise: NoiseModel) -> float:

@@ -27,7 +27,8 @@ def dct_dictionary(shape: Shape, n_atoms: int) -> Atoms:
     growing = [axis for axis, length in enumerate(shape) if length > 1] or [0]
     while math.prod(counts) < n_atoms:
         counts[min(growing, key=lambda axis: counts[axis] / shape[axis])] += 1
-    atoms, frequency = np.ones((1, 1)), np.zeros(1)
+    atoms: NDArray[Any] = np.ones((1, 1))
+    frequency = np.zeros(1)
     for length, count in zip(shape, counts, strict=True):
         atoms = np.kron(atoms, _waves(length, count))
         frequency = np.add.outer(frequency, (np.arange(count) / count) ** 2).ravel()
@@ -53,7 +54,9 @@ def global_dictionary(patch_shape: Shape, n_atoms: int) -> Atoms:
 
     # A common atom that varies along Z is about as useful as a rare one that does not.
     rank = np.outer(np.arange(1, depth + 1) ** 2, np.arange(1, len(planar) + 1))
-    atoms = np.kron(_waves(depth, depth), planar)[np.argsort(rank, axis=None, kind="stable")[:n_atoms]]
+    atoms = np.kron(_waves(depth, depth), planar)[
+        np.argsort(rank, axis=None, kind="stable")[:n_atoms]
+    ]
     if len(atoms) < n_atoms:
         atoms = np.vstack([atoms, dct_dictionary(patch_shape, n_atoms - len(atoms))])
     return unit_rows(atoms)

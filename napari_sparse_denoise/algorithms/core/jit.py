@@ -1,13 +1,14 @@
 """The one way in which kernels are compiled."""
 
+import math
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_KERNELS: list[Any] = []
 
 
 def kernel(function: Function) -> Function:
@@ -25,10 +26,25 @@ def kernel(function: Function) -> Function:
         compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No writable cache folder.
         compiled = numba.njit(**options)(function)
-    _KERNELS.append(compiled)
     return cast(Function, compiled)
 
 
-def is_warm() -> bool:
-    """Whether this process has compiled kernels, or loaded them from the cache, before."""
-    return any(compiled.signatures for compiled in _KERNELS)
+class _CompilerWatch(event.Listener):  # type: ignore[misc]
+    active = 0
+    ended = -math.inf
+
+    def on_start(self, _: object) -> None:
+        self.active += 1
+
+    def on_end(self, _: object) -> None:
+        self.active = max(0, self.active - 1)
+        self.ended = time.monotonic()
+
+
+_watch = _CompilerWatch()
+event.register("numba:compiler_lock", _watch)
+
+
+def is_compiling() -> bool:
+    """Whether numba is compiling or loading kernels, counting the short breaks between two."""
+    return _watch.active > 0 or time.monotonic() - _watch.ended < 0.2

@@ -75,9 +75,7 @@ def _code(
     return codes, residuals
 
 
-def update_atoms(
-    dictionary: Floats, residuals: Floats, codes: Codes, usage: Indices
-) -> None:
+def update_atoms(dictionary: Floats, residuals: Floats, codes: Codes, usage: Indices) -> None:
     """One K-SVD sweep over the atoms. Updates them, their weights and `residuals` in place."""
     ends = np.cumsum(usage)
     users = np.empty((ends[-1], 2), np.intp)
@@ -99,7 +97,9 @@ def _replace_idle_atoms(
     cost = codes.counts + errors / (errors.max(initial=0) + 1e-30)
     worst = np.argsort(-cost, kind="stable")[: len(idle)]
     worst = worst[codes.counts[worst] > 0]
-    dictionary[idle[: len(worst)]] = signals[worst] / np.linalg.norm(signals[worst], axis=1)[:, None]
+    dictionary[idle[: len(worst)]] = (
+        signals[worst] / np.linalg.norm(signals[worst], axis=1)[:, None]
+    )
 
 
 @kernel

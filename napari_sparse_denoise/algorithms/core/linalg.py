@@ -13,25 +13,27 @@ from .simd import LANES, fma, load, splat, store, total
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.intp]
+Row = int | np.intp
 
 
 @kernel
-def dot(a: Floats, i: int, b: Floats, j: int) -> float:
+def dot(a: Floats, i: Row, b: Floats, j: Row) -> float:
     """``a[i] @ b[j]``."""
     width = a.shape[1]
     products = splat(0)
     for at in range(0, width, LANES):
         products = fma(load(a, i * width + at), load(b, j * width + at), products)
-    result: float = total(products)
-    return result
+    return total(products)
 
 
 @kernel
-def add_scaled(a: Floats, i: int, factor: float, b: Floats, j: int) -> None:
+def add_scaled(a: Floats, i: Row, factor: float | np.float32, b: Floats, j: Row) -> None:
     """``a[i] += factor * b[j]``."""
     width = a.shape[1]
     for at in range(0, width, LANES):
-        store(a, i * width + at, fma(splat(factor), load(b, j * width + at), load(a, i * width + at)))
+        store(
+            a, i * width + at, fma(splat(factor), load(b, j * width + at), load(a, i * width + at))
+        )
 
 
 @kernel

@@ -37,7 +37,9 @@ class Codes(NamedTuple):
     @classmethod
     def empty(cls, n_signals: int, sparsity: int) -> "Codes":
         shape = (n_signals, sparsity)
-        return cls(np.zeros(n_signals, np.int32), np.empty(shape, np.int32), np.empty(shape, np.float32))
+        return cls(
+            np.zeros(n_signals, np.int32), np.empty(shape, np.int32), np.empty(shape, np.float32)
+        )
 
     def part(self, rows: slice) -> "Codes":
         return Codes(self.counts[rows], self.atoms[rows], self.weights[rows])

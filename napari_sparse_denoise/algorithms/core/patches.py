@@ -31,7 +31,7 @@ class PatchGrid:
         self.corners = tuple(n - p + 1 for n, p in zip(shape, patch_shape, strict=True))
         self.size = math.prod(patch_shape)
         cells = np.indices(patch_shape).reshape(len(shape), -1)
-        self._offsets = np.ravel_multi_index(tuple(cells), shape).astype(np.uintp)
+        self._offsets = np.array(np.ravel_multi_index(tuple(cells), shape), np.uintp)
 
     def __len__(self) -> int:
         return math.prod(self.corners)
@@ -55,9 +55,7 @@ class PatchGrid:
         _gather(image.reshape(-1), positions, self._offsets, patches)
         return patches
 
-    def scatter(
-        self, patches: Floats, weights: Floats, positions: Indices, total: Floats
-    ) -> None:
+    def scatter(self, patches: Floats, weights: Floats, positions: Indices, total: Floats) -> None:
         """Add each patch, times its weight, to the image `total`."""
         _scatter(patches, weights, positions, self._offsets, total.reshape(-1))
 
@@ -90,7 +88,9 @@ def sample_patches(
     for i, (image, grid, usable) in enumerate(zip(images, grids, whole, strict=True)):
         rows = slice(*np.searchsorted(chosen, ends[i : i + 2]))
         numbers = chosen[rows] - ends[i]
-        patches[rows] = grid.gather(image, grid.positions(numbers) if usable is None else usable[numbers])
+        patches[rows] = grid.gather(
+            image, grid.positions(numbers) if usable is None else usable[numbers]
+        )
     return patches
 
 

@@ -1,0 +1,38 @@
+name: napari-sparse-denoise
+display_name: Sparse denoise
+categories: ["Image Processing"]
+contributions:
+  commands:
+    - id: napari-sparse-denoise.ksvd
+      title: K-SVD
+      python_name: napari_sparse_denoise.widgets.methods:ksvd
+    - id: napari-sparse-denoise.cells
+      title: Noisy cells
+      python_name: napari_sparse_denoise.widgets.samples:cells
+    - id: napari-sparse-denoise.nuclei
+      title: Noisy nuclei
+      python_name: napari_sparse_denoise.widgets.samples:nuclei
+    - id: napari-sparse-denoise.head_ct
+      title: Noisy head CT
+      python_name: napari_sparse_denoise.widgets.samples:head_ct
+  widgets:
+    - command: napari-sparse-denoise.ksvd
+      display_name: K-SVD
+  sample_data:
+    - command: napari-sparse-denoise.cells
+      key: cells
+      display_name: Noisy cells (2D)
+    - command: napari-sparse-denoise.nuclei
+      key: nuclei
+      display_name: Noisy nuclei (3D)
+    - command: napari-sparse-denoise.head_ct
+      key: head_ct
+      display_name: Noisy head CT (2D)
+  submenus:
+    - id: sparse_denoise
+      label: Sparse denoise
+  menus:
+    napari/layers/filter:
+      - submenu: sparse_denoise
+    sparse_denoise:
+      - command: napari-sparse-denoise.ksvd

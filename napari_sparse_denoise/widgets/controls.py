@@ -1,0 +1,72 @@
+"""Small pieces of layout that keep a panel narrow and tidy."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from magicgui.widgets import ComboBox, Container, Label, Widget
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QComboBox, QFrame, QScrollArea, QSizePolicy, QToolButton
+
+_LONGEST_LABEL = "Learning rounds  "
+
+
+def tooltip(text: str) -> str:
+    return textwrap.fill(text, 60)
+
+
+def group(widgets: Sequence[Widget], layout: str = "vertical") -> Container[Widget]:
+    container: Container[Widget] = Container(widgets=widgets, layout=layout, labels=False)
+    container.margins = (0, 0, 0, 0)
+    return container
+
+
+def row(control: Widget) -> Container[Widget]:
+    """A control beside its label. magicgui aligns labels only within one container."""
+    label = Label(value=control.label, tooltip=control.tooltip)
+    label.min_width = label.native.fontMetrics().horizontalAdvance(_LONGEST_LABEL)
+    control.min_width = 60
+    control.native.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+    return group([label, control], "horizontal")
+
+
+def dropdown(**options: Any) -> ComboBox:
+    """A dropdown that a long entry cannot widen."""
+    box = ComboBox(**options)
+    box.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    box.native.setMinimumContentsLength(8)
+    return box
+
+
+def message_line() -> Label:
+    """A label that wraps, and shows names such as ``<b>`` as they are written."""
+    label = Label()
+    label.native.setTextFormat(Qt.TextFormat.PlainText)
+    label.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    label.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    label.native.setWordWrap(True)
+    return label
+
+
+def add_collapsed(parent: Container[Widget], title: str, content: Widget) -> QToolButton:
+    """Add a section that scrolls when open, so that it never pushes the window off the screen."""
+    area = QScrollArea()
+    area.setWidget(content.native)
+    area.setWidgetResizable(True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.hide()
+    toggle = QToolButton()
+    toggle.setText(title)
+    toggle.setCheckable(True)
+    toggle.setArrowType(Qt.ArrowType.RightArrow)
+    toggle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+
+    def show(visible: bool) -> None:
+        area.setVisible(visible)
+        toggle.setArrowType(Qt.ArrowType.DownArrow if visible else Qt.ArrowType.RightArrow)
+
+    toggle.toggled.connect(show)
+    parent.native.layout().addWidget(toggle)
+    parent.native.layout().addWidget(area, 100)
+    return toggle

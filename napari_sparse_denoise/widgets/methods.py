@@ -1,0 +1,11 @@
+"""A panel class for each method, under the method's name, for the manifest to point at."""
+
+from ..algorithms import METHODS
+from .panel import Panel
+
+globals().update(
+    {
+        name: type(f"{kind.__name__}Panel", (Panel,), {"method": kind})
+        for name, kind in METHODS.items()
+    }
+)

@@ -1,0 +1,239 @@
+"""The panel that every method shares."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import count, cycle
+from typing import Any, ClassVar
+
+from magicgui.widgets import Container, FloatSpinBox, ProgressBar, PushButton, Widget
+from napari.layers import Image
+from napari.viewer import Viewer
+from qtpy.QtCore import QTimer
+
+from ..algorithms import Method
+from ..algorithms.core.jit import is_compiling
+from ..algorithms.core.linalg import Floats
+from ..pipeline.model import Model
+from ..pipeline.plan import Plan
+from ..pipeline.progress import Progress
+from ..pipeline.settings import Settings
+from .axes_editor import AxesEditor
+from .controls import add_collapsed, dropdown, group, message_line, row, tooltip
+from .form import Form
+from .outputs import Outputs, role_of
+from .source import Appearance, channel_in_view, finest, layer_spacing, region_in_view
+from .worker import Cancelled, Task
+
+_ADVANCED_SETTINGS = ("noise", "sigma", "span_time", "seed", "tile_size", "threads")
+
+
+class Panel(Container[Widget]):
+    """Pick a layer, say what its axes are, and preview or denoise it with `method`."""
+
+    method: ClassVar[type[Method]]
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        # napari hands plugins a proxy, whose layers and arrays are proxies too.
+        self._viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
+        self._outputs = Outputs(self._viewer, self.method.title)
+        self._task: Task | None = None
+        self._closed = False
+        super().__init__(labels=False)
+        self._build()
+        self._connect()
+        self._set_running(False)
+
+    def _build(self) -> None:
+        self.layer = dropdown(
+            choices=self._images,
+            label="Layer",
+            tooltip="The image to denoise. It is never changed.",
+        )
+        active = self._viewer.layers.selection.active
+        if active in self.layer.choices:
+            self.layer.value = active
+        self.axes = AxesEditor()
+        strength = Settings.model_fields["strength"]
+        self.strength = FloatSpinBox(
+            value=strength.default,
+            min=0.1,
+            max=10,
+            step=0.05,
+            label=strength.title,
+            tooltip=tooltip(strength.description or ""),
+        )
+        self.preview_button = PushButton(
+            text="Preview", tooltip="Try the settings on the part that is in view."
+        )
+        self.denoise_button = PushButton(
+            text="Denoise", tooltip="Denoise the whole layer into a new one."
+        )
+        self.cancel_button = PushButton(text="Cancel", tooltip="Stop the work and add nothing.")
+        self.progress = ProgressBar(max=1000)
+        self.status = message_line()
+
+        buttons = [self.preview_button, self.denoise_button, self.cancel_button]
+        self._inputs = [row(self.layer), self.axes, row(self.strength)]
+        self.extend([*self._inputs, group(buttons, "horizontal"), self.progress, self.status])
+        shared = {name: Settings.model_fields[name] for name in _ADVANCED_SETTINGS}
+        self.advanced = Form(self.method.model_fields | shared)
+        self.advanced_toggle = add_collapsed(self, "Advanced", self.advanced)
+        self.native.layout().addStretch(1)
+        self.min_width = 300
+
+    def _connect(self) -> None:
+        self.preview_button.clicked.connect(partial(self._start, preview=True))
+        self.denoise_button.clicked.connect(partial(self._start, preview=False))
+        self.cancel_button.clicked.connect(self._cancel)
+        self.layer.changed.connect(self._layer_changed)
+        self.axes.changed.connect(self._advise)
+        for name in ("inserted", "removed", "renamed"):
+            getattr(self._viewer.layers.events, name).connect(self._layers_changed)
+        self.native_parent_changed.connect(self._parent_changed)
+        self.native.destroyed.connect(lambda: self._close())
+        self._layer_changed()
+
+    def _images(self, _: object = None) -> list[tuple[str, Image]]:
+        return [
+            (layer.name, layer)
+            for layer in self._viewer.layers
+            if isinstance(layer, Image) and role_of(layer) in (None, "result")
+        ]
+
+    def _layers_changed(self) -> None:
+        if not self._closed:
+            self.layer.reset_choices()
+
+    def _layer_changed(self) -> None:
+        self.axes.follow(self.layer.value)
+        self._set_running(self._task is not None)
+        self._advise()
+
+    def _advise(self) -> None:
+        if self._task is not None:
+            return
+        if self.layer.value is None:
+            self.status.value = "Open an image, or try File > Open Sample > Sparse denoise."
+        elif "Q" in self.axes.letters:
+            self.status.value = (
+                f"If axis {self.axes.letters.index('Q')} is depth or time, say so above: "
+                "the result is better and comes sooner."
+            )
+        else:
+            self.status.value = ""
+
+    def _set_running(self, running: bool) -> None:
+        for control in (*self._inputs, self.advanced):
+            control.enabled = not running
+        ready = not running and self.layer.value is not None
+        self.preview_button.enabled = self.denoise_button.enabled = ready
+        self.cancel_button.enabled = self.progress.visible = running
+
+    def _start(self, *, preview: bool) -> None:
+        layer = self.layer.value
+        self.axes.follow(layer)
+        axes = self.axes.letters
+        try:
+            plan = Plan(
+                finest(layer),
+                self.method.name,
+                axes=axes,
+                spacing=layer_spacing(layer, axes),
+                strength=round(self.strength.value, 6),
+                **self.advanced.values(),
+            )
+            region = region_in_view(self._viewer, layer, axes) if preview else None
+        except (TypeError, ValueError) as error:
+            self.status.value = str(error)
+            return
+
+        look = Appearance.of(layer, region)
+        job: Callable[..., Any]
+        if region is None:
+            (channel,) = plan.image.split(channel_in_view(self._viewer, layer, axes))[0]
+            job, show = plan.run, partial(self._show_result, plan, look, layer, channel)
+        else:
+            job, show = partial(plan.preview, region), partial(self._show_preview, plan, look)
+        end = partial(self._end, show, time.perf_counter())
+        self._task = Task(f"{self.method.title} denoising", job, self._show_progress, end)
+        self._show_progress(Progress(0, "Starting"))
+        self._set_running(True)
+        self._task.start()
+
+    def _cancel(self) -> None:
+        if self._task is not None:
+            self._task.cancel()
+            self.status.value = "Cancelling…"
+
+    def _parent_changed(self) -> None:
+        """Closing the dock takes the panel out of it."""
+        if self._task is not None and self.native.parent() is None:
+            self._task.cancel()
+
+    def _close(self) -> None:
+        self._closed = True
+        if self._task is not None:
+            self._task.cancel()
+
+    def _show_progress(self, progress: Progress) -> None:
+        self.progress.value = round(1000 * progress)
+        compiling = " (compiling, on first use only)" if is_compiling() else ""
+        self.status.value = f"{progress.stage}{compiling}…"
+
+    def _end(self, show: Callable[[Floats, Model], str], started: float, outcome: Any) -> None:
+        self._task = None
+        if self._closed:
+            return
+        self._set_running(False)
+        if isinstance(outcome, Cancelled):
+            self.status.value = "Cancelled."
+        elif isinstance(outcome, MemoryError):
+            self.status.value = f"Not enough memory: {str(outcome) or 'try a smaller tile size'}."
+        elif isinstance(outcome, Exception):
+            self.status.value = f"Denoising failed: {str(outcome) or type(outcome).__name__}"
+        else:
+            seconds = time.perf_counter() - started
+            self.status.value = f"{show(*outcome)} in {seconds:.1f} s.\n{_describe(outcome[1])}"
+
+    def _show_preview(self, plan: Plan, look: Appearance, data: Floats, model: Model) -> str:
+        self._outputs.add_preview(data, look, _record(plan, model))
+        return "Previewed, learning from this part alone," if plan.image.is_lazy else "Previewed"
+
+    def _show_result(
+        self, plan: Plan, look: Appearance, source: Image, channel: int, data: Floats, model: Model
+    ) -> str:
+        result = self._outputs.add_result(data, look, _record(plan, model))
+        if source in self._viewer.layers and source.blending in ("additive", "minimum"):
+            source.visible = False  # Its noise would show through the result.
+        atoms = model.atoms(channel)
+
+        def add_dictionary() -> None:
+            if atoms is not None and not self._closed and result in self._viewer.layers:
+                self._outputs.add_dictionary(atoms, look, result)
+
+        # In a later turn of the event loop, so that two new layers do not make one long stall.
+        QTimer.singleShot(10, add_dictionary)
+        return "Denoised"
+
+
+def _record(plan: Plan, model: Model) -> dict[str, Any]:
+    return {
+        "method": plan.method.name,
+        "parameters": plan.method.model_dump(),
+        "axes": plan.image.axes,
+        **plan.settings.model_dump(exclude={"noise"}),
+        "noise": [noise.model_dump() for noise in model.noise],
+    }
+
+
+def _describe(model: Model, most: int = 4) -> str:
+    """What was found, a line for each channel."""
+    if len(model.noise) == 1:
+        return f"{model.noise[0]}."
+    rgb = len(model.channels) < len(model.noise)
+    names = cycle(["Red", "Green", "Blue"]) if rgb else (f"Channel {n}" for n in count())
+    lines = [f"{name}: {noise}." for name, noise in zip(names, model.noise[:most], strict=False)]
+    if len(model.noise) > most:
+        lines.append(f"… and {len(model.noise) - most} more.")
+    return "\n".join(lines)

@@ -1,0 +1,134 @@
+"""What a job needs from an image layer, captured on the main thread before it starts."""
+
+import itertools
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pint
+from napari.layers import Image
+from napari.viewer import ViewerModel
+
+from ..io.tiff import TiffAxes, read_tiff_axes
+from ..pipeline.axes import guess_axes
+from ..pipeline.image import Window
+
+METADATA_KEY = "sparse_denoise"
+
+_COPIED = (
+    "scale rotate shear units axis_labels rgb colormap contrast_limits gamma blending opacity "
+    "interpolation2d interpolation3d rendering"
+)
+# The longest edges of a preview in a 2D and in a 3D view, and its most channels.
+_PREVIEW_EDGES = {2: 512, 3: 96}
+_PREVIEW_CHANNELS = 3
+
+
+def finest(layer: Image) -> Any:
+    """The layer's array. ``np.asarray`` of a multiscale one would give the coarsest level."""
+    return layer.data[0] if layer.multiscale else layer.data
+
+
+def layer_axes(layer: Image) -> str:
+    """A letter for each axis but colour: from the layer's labels, or else from its file."""
+    shape = finest(layer).shape[: layer.ndim]
+    named = guess_axes(layer.axis_labels, shape)
+    unnamed = guess_axes([""] * len(shape), shape)
+    if named == unnamed:
+        if recorded := _recorded(layer, "axes"):
+            named = recorded[: layer.ndim]
+        elif described := _describe_file(layer):
+            named = guess_axes(described.letters[: layer.ndim], shape)
+    # Only the layer's rgb flag makes colour.
+    return named.replace("S", "Q" if "C" in named else "C")
+
+
+def layer_spacing(layer: Image, axes: str) -> list[float] | None:
+    """The step along each of `axes`: from the layer's scale, or else from its file."""
+    if "Z" not in axes or "X" not in axes[: layer.ndim]:
+        return None
+    spacing = [1.0] * len(axes)
+    if all(step == 1 for step in layer.scale):
+        if described := _describe_file(layer):
+            return [described.steps.get(letter, 1.0) for letter in described.letters]
+        return _recorded(layer, "spacing")
+    for axis, (step, unit) in enumerate(zip(layer.scale, layer.units, strict=True)):
+        spacing[axis] = abs(float(step))
+        with suppress(pint.DimensionalityError):
+            spacing[axis] = float((spacing[axis] * unit).m_as(layer.units[axes.index("X")]))
+    return spacing
+
+
+def _recorded(layer: Image, key: str) -> Any:
+    """A setting of the run that made this layer, if one of ours did."""
+    record = layer.metadata.get(METADATA_KEY, {})
+    return record.get(key) if len(record.get("axes", "")) == finest(layer).ndim else None
+
+
+def _describe_file(layer: Image) -> TiffAxes | None:
+    """napari's own reader drops a TIFF's axis names and pixel sizes."""
+    path = layer.source.path
+    if path and path.lower().endswith((".tif", ".tiff", ".lsm")):
+        # This only prefills a form: a file that has moved or changed must not stop it.
+        with suppress(OSError, ValueError, SyntaxError, IndexError):
+            described = read_tiff_axes(path)
+            if described.shape == finest(layer).shape:
+                return described
+    return None
+
+
+def region_in_view(viewer: ViewerModel, layer: Image, axes: str) -> Window:
+    """The middle of what the viewer shows of the layer, as one slice for each of `axes`."""
+    shape = finest(layer).shape
+    displayed = list(viewer.dims.displayed)
+    camera = viewer.scene.camera
+    # Not from corner_pixels, which lags a draw behind, is widened to chunks and fails in 3D.
+    half = np.array(viewer.canvas.size) / camera.zoom / 2
+    if len(displayed) == 3:
+        half = np.full(3, half.max())
+    corners = np.tile(viewer.dims.point, (2 ** len(displayed), 1)).astype(float)
+    signs = np.array(list(itertools.product((-1, 1), repeat=len(displayed))))
+    corners[:, displayed] = camera.center[-len(displayed) :] + signs * half
+    indices = np.array([layer.world_to_data(corner) for corner in corners])
+
+    region = []
+    for axis, (low, high) in enumerate(zip(indices.min(0), indices.max(0), strict=True)):
+        start = max(0, math.floor(low + 0.5))
+        stop = min(shape[axis], math.floor(high + 0.5) + 1)
+        if start >= stop:
+            raise ValueError("The layer is out of view. Move to the part that you want to preview.")
+        limit = _PREVIEW_CHANNELS if axes[axis] in "CQ" else _PREVIEW_EDGES[len(displayed)]
+        start += max(0, stop - start - limit) // 2
+        region.append(slice(start, min(stop, start + limit)))
+    return (*region, *(slice(0, size) for size in shape[layer.ndim :]))
+
+
+def channel_in_view(viewer: ViewerModel, layer: Image, axes: str) -> Window:
+    """The region of one pixel under the sliders."""
+    point = np.rint(layer.world_to_data(viewer.dims.point)).astype(int)
+    indices = np.clip([*point, 0][: len(axes)], 0, np.subtract(finest(layer).shape, 1))
+    return tuple(slice(index, index + 1) for index in indices)
+
+
+@dataclass(frozen=True)
+class Appearance:
+    """Where a layer lay and how it looked when a job started. It may be gone by the end."""
+
+    name: str
+    keywords: dict[str, Any]
+    contrast_range: tuple[float, float]
+    extent: Any
+
+    @classmethod
+    def of(cls, layer: Image, region: Window | None = None) -> Self:
+        """The appearance of the whole layer, or of a crop that is to lie exactly over it."""
+        keywords = {key: getattr(layer, key) for key in _COPIED.split()}
+        keywords["affine"] = layer.affine.affine_matrix.copy()
+        keywords["translate"] = np.array(layer.translate)
+        if region is not None:
+            corner = layer.data_to_world([part.start for part in region[: layer.ndim]])
+            keywords["translate"] = layer.affine.inverse(corner)
+        low, high = layer.contrast_limits_range
+        return cls(layer.name, keywords, (low, high), np.array(layer.extent.world))

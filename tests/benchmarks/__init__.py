@@ -1,0 +1,1 @@
+"""Measuring scripts. Run ``python -m tests.benchmarks DATA``; see docs/benchmarks.md."""

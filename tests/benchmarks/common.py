@@ -1,0 +1,53 @@
+import statistics
+import time
+
+import numpy as np
+from skimage.io import imread
+
+
+def read(path):
+    return imread(path).astype(float)
+
+
+def set12(data):
+    return {path.stem: read(path) for path in sorted((data / "set12").glob("*.png"))}
+
+
+def colin27(data):
+    import nibabel
+
+    volume = nibabel.load(data / "medical/colin27_t1_brain.nii.gz").get_fdata()
+    return volume[58:122, 70:134, 60:124]
+
+
+def psnr(result, truth, peak=255):
+    return 10 * np.log10(peak**2 / np.mean((result - truth) ** 2))
+
+
+def score(result, truth):
+    """PSNR of an 8-bit image's result, clipped to its range."""
+    return psnr(np.clip(result, 0, 255), truth)
+
+
+def seconds(function, repeats=5):
+    """The median time of a call, after one to warm up."""
+    function()
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times)
+
+
+def report(what, value, unit="", *, at_least=None, at_most=None, digits=2, note=""):
+    """Print a table row, with a verdict where there is a target."""
+    target = ""
+    if at_least is not None:
+        target = f"≥ {at_least}{'' if value >= at_least else ' MISSED'}"
+    if at_most is not None:
+        target = f"≤ {at_most}{'' if value <= at_most else ' MISSED'}"
+    print(
+        f"| {what} | {value:.{digits}f}{unit}{f' ({note})' if note else ''} | {target} |",
+        flush=True,
+    )

@@ -1,0 +1,64 @@
+"""How the viewer responds. Needs a display."""
+
+import time
+
+import napari
+import numpy as np
+from qtpy.QtCore import QEventLoop, QTimer
+
+from tests.benchmarks.common import read, report
+from tests.helpers import noisy
+
+
+def spin(seconds):
+    loop = QEventLoop()
+    QTimer.singleShot(round(1000 * seconds), loop.quit)
+    loop.exec()
+
+
+def press(panel, button):
+    """Seconds until it is done, and the longest stalls while working and while adding layers."""
+    beats = [(time.perf_counter(), True)]
+    timer = QTimer()
+    timer.timeout.connect(lambda: beats.append((time.perf_counter(), panel.cancel_button.enabled)))
+    timer.start(2)
+    button.native.click()
+    while panel.cancel_button.enabled:
+        spin(0.005)
+    took = time.perf_counter() - beats[0][0]
+    spin(0.6)
+    timer.stop()
+    times, working = np.array(beats).T
+    stalls = 1000 * np.diff(times)
+    return took, stalls.max(where=working[1:] == 1, initial=0), stalls[working[1:] == 0].max()
+
+
+def run(data):
+    viewer = napari.Viewer()
+    viewer.window.resize(1366, 768)
+    _, panel = viewer.window.add_plugin_dock_widget("napari-sparse-denoise", "K-SVD")
+    boat = read(data / "set12/boat.png")
+    cases = {
+        "512²": (noisy(boat, 25), "yx"),
+        "2048²": (noisy(np.tile(boat, (4, 4)), 25), "yx"),
+        "60×256×256": (read(data / "microscopy/no_truth/stack3d_cells3d_nuclei.tif"), "zyx"),
+    }
+    for name, (image, labels) in cases.items():
+        viewer.layers.clear()
+        spin(0.3)
+        viewer.add_image(image, axis_labels=tuple(labels))
+        spin(0.3)
+        press(panel, panel.preview_button)
+        previews = [press(panel, panel.preview_button)[0] for _ in range(3)]
+        report(f"{name}: Preview", np.median(previews), " s", at_most=1)
+        took, working, adding = np.array([press(panel, panel.denoise_button) for _ in range(3)]).T
+        report(f"{name}: Denoise", np.median(took), " s")
+        report(f"{name}: longest stall while working", working.max(), " ms", at_most=100, digits=0)
+        report(f"{name}: longest stall as napari adds the layers", adding.max(), " ms", digits=0)
+        cancels = []
+        for share in (0.05, 0.2, 0.5):
+            panel.denoise_button.native.click()
+            spin(share * took.min())
+            cancels.append(press(panel, panel.cancel_button)[0])
+        report(f"{name}: slowest Cancel", max(cancels), " s", at_most=1)
+    viewer.close()

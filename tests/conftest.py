@@ -1,0 +1,33 @@
+import os
+
+# Linux's default layer survives parallel kernels on several threads; the one macOS gets aborts.
+os.environ.setdefault("NUMBA_THREADING_LAYER", "workqueue")
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from skimage import data
+
+from napari_sparse_denoise.algorithms import METHODS
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(params=METHODS)
+def method(request):
+    """The name of each method in turn."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def photo():
+    """A clean 160×160 photograph, 0 to 255."""
+    image = data.camera()[80:240, 170:330].astype(float)
+    image.flags.writeable = False
+    return image

@@ -1,0 +1,147 @@
+"""The form: what it shows, and what it passes on."""
+
+import numpy as np
+import pytest
+import tifffile
+from npe2 import PluginManifest
+from qtpy.QtCore import Qt
+
+import napari_sparse_denoise as nsd
+from napari_sparse_denoise.algorithms import METHODS
+from napari_sparse_denoise.widgets.demo import open_demo
+from tests.helpers import flat, noisy
+
+
+def test_every_method_is_under_plugins_and_layers_filter():
+    manifest = PluginManifest.from_distribution("napari-sparse-denoise")
+    manifest.validate_imports()
+    offered = manifest.contributions
+    assert [w.display_name for w in offered.widgets] == [m.title for m in METHODS.values()]
+    (submenu,) = offered.menus["napari/layers/filter"]
+    assert [i.command for i in offered.menus[submenu.submenu]] == [
+        w.command for w in offered.widgets
+    ]
+
+
+def test_demo_opens_a_sample_and_the_panel(viewer):
+    open_demo(viewer)
+    (panel,) = viewer.window.dock_widgets.values()
+    assert panel.layer.value is viewer.layers["Noisy cells"]
+    assert panel.denoise_button.enabled
+
+
+@pytest.mark.parametrize(("key", "axes"), [("cells", "YX"), ("nuclei", "ZYX"), ("head_ct", "YX")])
+def test_samples_open_with_their_axes(viewer, ui, key, axes):
+    viewer.open_sample("napari-sparse-denoise", key)
+    assert ui.panel.axes.letters == axes
+
+
+def test_denoise_gives_what_python_gives(viewer, dock, method, photo):
+    image = noisy(photo, 20)
+    viewer.add_image(image)
+    ui = dock(method)
+    ui.panel.strength.value = 1.2
+    ui.run()
+    (result,) = ui.made("result")
+    np.testing.assert_array_equal(result.data, nsd.denoise(image, method, strength=1.2))
+    assert viewer.layers.selection.active is result
+    assert ui.panel.layer.value is viewer.layers[0]
+    assert str(nsd.estimate_noise(image)[0]) in ui.status
+
+
+def test_first_sight_is_short_and_narrow_and_explained(viewer, dock, method, qtbot):
+    ui = dock(method)
+    assert not ui.button("Denoise").isEnabled()
+    assert "Open Sample" in ui.status
+    viewer.add_image(flat((2, 3, 2, 16, 16)), name="<b>long</b> name " * 20)
+    assert not ui.panel.advanced.native.isVisible()
+    assert ui.panel.status.native.textFormat() == Qt.TextFormat.PlainText
+    ui.panel.advanced_toggle.click()
+    qtbot.wait(50)
+    form = ui.panel.advanced
+    assert form.native.isVisible()
+    assert form.native.width() <= form.native.parent().width()
+    size = ui.panel.native.minimumSizeHint()
+    assert size.width() <= 340
+    assert size.height() <= 600
+    assert all(len(control.tooltip) > 20 for control in form.controls.values())
+
+
+@pytest.mark.parametrize(
+    ("shape", "keywords", "axes"),
+    [
+        ((64, 64, 3), {"rgb": True}, "YXS"),
+        ((64, 64, 3), {"rgb": False}, "QYX"),
+        ((64, 64, 3), {"rgb": False, "axis_labels": ("y", "x", "rgb")}, "YXC"),
+        ((2, 5, 16, 16), {"axis_labels": ("time", "z", "y", "x")}, "TZYX"),
+    ],
+)
+def test_axes_are_prefilled_from_the_layer(viewer, ui, shape, keywords, axes):
+    viewer.add_image(flat(shape), **keywords)
+    assert ui.panel.axes.letters == axes
+
+
+def test_axes_and_voxel_shape_come_from_the_file(viewer, ui, tmp_path):
+    path = tmp_path / "µ Stack.TIF"
+    metadata = {"axes": "ZCYX", "spacing": 0.4}
+    stack = flat((6, 2, 32, 32)).astype(np.uint16)
+    tifffile.imwrite(path, stack, imagej=True, resolution=(10, 10), metadata=metadata)
+    viewer.open(path, plugin="napari")
+    assert ui.panel.axes.letters == "ZCYX"
+    ui.run()
+    (result,) = ui.made("result")
+    assert result.metadata["sparse_denoise"]["parameters"]["patch_depth"] == 2
+    ui.panel.layer.value = result
+    assert ui.panel.axes.letters == "ZCYX"
+
+
+def test_voxel_shape_allows_for_mixed_units(viewer, ui):
+    viewer.add_image(
+        flat((6, 32, 32)), axis_labels="zyx", scale=(0.4, 100, 100), units=("um", "nm", "nm")
+    )
+    ui.run()
+    assert ui.made("result")[0].metadata["sparse_denoise"]["parameters"]["patch_depth"] == 2
+
+
+def test_chosen_axes_survive_other_layers_coming_and_going(viewer, ui):
+    source = viewer.add_image(flat((5, 32, 32)))
+    assert "depth or time" in ui.status
+    ui.panel.axes.boxes[0].value = "Z"
+    viewer.add_image(flat((16, 16)))
+    source.name = "renamed"
+    ui.run()
+    assert ui.panel.layer.current_choice == "renamed"
+    assert ui.made("result")[0].metadata["sparse_denoise"]["axes"] == "ZYX"
+
+
+@pytest.mark.parametrize("typed", ["3e-5", " 2500 "])
+def test_typed_numbers_reach_the_worker_and_the_record(viewer, ui, typed):
+    image = flat((48, 48), -1024, float(typed))
+    viewer.add_image(image)
+    ui.set(sigma=typed)
+    ui.run()
+    (result,) = ui.made("result")
+    assert result.metadata["sparse_denoise"]["sigma"] == float(typed)
+    np.testing.assert_array_equal(result.data, nsd.denoise(image, "ksvd", sigma=float(typed)))
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        ({"sparsity": "20", "n_atoms": "16"}, ["sparsity", "n_atoms"]),
+        ({"sigma": "2,5"}, ["sigma", "2,5"]),
+    ],
+)
+def test_bad_settings_are_refused_before_any_work(viewer, ui, values, words):
+    viewer.add_image(flat((32, 32)))
+    ui.set(**values)
+    ui.button("Denoise").click()
+    assert ui.button("Denoise").isEnabled()
+    assert all(word in ui.status for word in words)
+
+
+def test_a_mask_is_refused(viewer, ui):
+    viewer.add_image(np.eye(32, dtype=bool))
+    ui.run()
+    assert "bool" in ui.status
+    assert len(viewer.layers) == 1
