@@ -2,7 +2,14 @@
 
 from importlib.metadata import version
 
-from .noise import GaussianNoise, NoiseModel
+from .noise import (
+    Correlation,
+    CurveNoise,
+    GaussianNoise,
+    NoiseModel,
+    PoissonGaussianNoise,
+    RicianNoise,
+)
 from .pipeline.api import denoise, estimate_noise, fit
 from .pipeline.model import Model
 from .pipeline.progress import Progress
@@ -10,10 +17,14 @@ from .pipeline.progress import Progress
 __version__ = version("napari-sparse-denoise")
 
 __all__ = [
+    "Correlation",
+    "CurveNoise",
     "GaussianNoise",
     "Model",
     "NoiseModel",
+    "PoissonGaussianNoise",
     "Progress",
+    "RicianNoise",
     "denoise",
     "estimate_noise",
     "fit",

@@ -1,8 +1,9 @@
 """What a denoising method is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,6 +15,8 @@ from .core.linalg import Floats
 
 #: What a method has learned: plain arrays by name.
 State = dict[str, NDArray[Any]]
+#: The noise of each component.
+Noise = Sequence[UnitNoise]
 #: Takes the share of the work that is done, and raises to cancel it.
 Tick = Callable[[float], None]
 
@@ -57,17 +60,19 @@ class Method(BaseModel, ABC):
         raise ValueError(f"training: {self.title} does not learn from clean images; leave it out")
 
     @abstractmethod
-    def learn(
-        self, samples: Samples, noise: UnitNoise, rng: np.random.Generator, tick: Tick
-    ) -> State:
+    def learn(self, samples: Samples, noise: Noise, rng: np.random.Generator, tick: Tick) -> State:
         """Learn all that `apply` needs."""
 
     @abstractmethod
     def halo(self) -> tuple[int, int, int]:
         """How far along Z, Y and X one pixel can change the result at another."""
 
+    def alignment(self) -> int:
+        """Tiles start at multiples of this along Y and X, for a method that works on a grid."""
+        return 1
+
     @abstractmethod
-    def apply(self, tile: Floats, state: State, noise: UnitNoise, tick: Tick) -> Floats:
+    def apply(self, tile: Floats, state: State, noise: Noise, tick: Tick) -> Floats:
         """Denoise a tile whose values are all finite, leaving it as it is."""
 
     def atoms(self, state: State) -> Floats | None:
@@ -78,3 +83,14 @@ class Method(BaseModel, ABC):
 def part_of(tick: Tick, index: int, count: int) -> Tick:
     """A tick for one of `count` equal steps of the work."""
     return lambda fraction: tick((index + fraction) / count)
+
+
+def shared_by(tick: Tick, count: int) -> list[Tick]:
+    """Ticks for `count` equal parts of the work that run at the same time."""
+    done = [0.0] * count
+
+    def report(index: int, fraction: float) -> None:
+        done[index] = fraction
+        tick(sum(done) / count)
+
+    return [partial(report, index) for index in range(count)]

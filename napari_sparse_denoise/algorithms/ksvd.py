@@ -1,28 +1,34 @@
 """K-SVD denoising."""
 
 import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from ..noise import UnitNoise
-from .base import Geometry, Method, Samples, State, Tick, part_of
+from .base import Geometry, Method, Noise, Samples, State, Tick, part_of, shared_by
+from .core import scales
 from .core.dictionaries import dct_dictionary, global_dictionary
 from .core.learning import learn_dictionary
 from .core.linalg import Floats, energies
 from .core.omp import Coder, Codes
-from .core.patches import PatchGrid, Shape, sample_patches
+from .core.patches import PatchGrid, Shape, in_bands, sample_patches
+from .core.threads import thread_map
+from .core.whitening import Whitening
 
 _PATCH_VOXELS = 64
 _MAX_PATCH_VOXELS = 1024
-_SAMPLED_VALUES = 160_000 * _PATCH_VOXELS
+_SAMPLED_VALUES = 120_000 * _PATCH_VOXELS
 # Learning stops coding this much sooner than denoising does, so that atoms take up less noise.
-_LEARNING_MARGIN = 1.07
+_LEARNING_MARGIN = 1.2
+_LEARNING_SPARSITY = 12
 _CLEAN_SPARSITY = 6
 _ROUNDING = 1e-4
-# The noisy image counts as one more estimate of each pixel, for every 64 from patches.
-_FIDELITY = 1 / 64
+# The most energy that a patch may lose, as a multiple of the bound.
+_MOST_REMOVED = 2
 
 
 class KSVD(Method):
@@ -33,16 +39,20 @@ class KSVD(Method):
         λ‖x − y‖² + Σᵢ μᵢ‖aᵢ‖₀ + Σᵢ ‖Daᵢ − Rᵢx‖²
 
     Each patch, less its mean, is coded by OMP until its squared residual is at most
-    n·(tolerance·σ)², and the image is the weighted average of y and the patch estimates.
+    n·(tolerance·σ)², and the image is a weighted average of the patch estimates.
 
     Notes
     -----
     We depart from the paper in these ways.
 
-    - λ is n/64, where the paper's 30/σ depends on the image's units.
+    - An atom must stand out of the noise (`significance`). The bound alone lets every patch of
+      unusually strong noise take atoms, and real detectors make many of those.
+    - The image is also denoised at half size, with a dictionary of its own (`n_scales`).
+    - Patches are whitened first where noise is correlated.
+    - Patches with fewer atoms carry less noise and weigh more. λ is zero.
     - Each round of learning takes fresh patches, and codes them to a looser bound.
-    - A patch that `sparsity` atoms cannot bring within the bound keeps most of its residual,
-      so that no patch ever loses more than noise could explain.
+    - A patch that its atoms cannot bring near the bound keeps most of its residual, so that
+      no patch ever loses more than noise could explain.
 
     References
     ----------
@@ -85,7 +95,7 @@ class KSVD(Method):
         "and take longer.",
     )
     n_iter: int = Field(
-        15,
+        10,
         ge=0,
         le=1000,
         title="Learning rounds",
@@ -100,12 +110,29 @@ class KSVD(Method):
         "Automatic: half the pixels of a patch, up to 32.",
     )
     tolerance: float = Field(
-        1.12,
+        1.04,
         ge=0.5,
         le=2,
         title="Tolerance",
         description="A patch takes atoms until what is left is at most this many times the "
         "noise. The paper uses 1.15. To smooth more or less, change the strength instead.",
+    )
+
+    significance: float = Field(
+        3.6,
+        ge=0,
+        le=10,
+        title="Significance",
+        description="How many times the noise an atom must reach to be used. Lower keeps fainter "
+        "detail, and more specks of noise. The paper uses 0.",
+    )
+    n_scales: int = Field(
+        2,
+        ge=1,
+        le=4,
+        title="Scales",
+        description="How many sizes of the image are denoised, each half the one before. More "
+        "removes broad blotches from very noisy images. The paper uses 1.",
     )
 
     @model_validator(mode="after")
@@ -142,30 +169,52 @@ class KSVD(Method):
             raise ValueError('training: dictionary="dct" is fixed; leave out one or the other')
 
     def halo(self) -> tuple[int, int, int]:
-        depth, height, width = self._patch_shape
-        return depth - 1, height - 1, width - 1
+        depth, size, _ = self._patch_shape
+        reach = scales.reach(size - 1, self.n_scales)
+        return depth - 1, reach, reach
 
-    def learn(
-        self, samples: Samples, noise: UnitNoise, rng: np.random.Generator, tick: Tick
-    ) -> State:
-        components, *extent = np.max([block.shape for block in samples.noisy], axis=0)
+    def alignment(self) -> int:
+        return int(2 ** (self.n_scales - 1))
+
+    def learn(self, samples: Samples, noise: Noise, rng: np.random.Generator, tick: Tick) -> State:
+        extent = np.max([block.shape[1:] for block in samples.noisy], axis=0)
         shape = tuple(int(n) for n in np.minimum(self._patch_shape, extent))
-        dictionaries = [
-            self._learn_component(samples, c, shape, rng, part_of(tick, c, components))
-            for c in range(components)
-        ]
-        return {"dictionary": np.reshape(dictionaries, (components, self.n_atoms, *shape))}
+        # A scale must be wide enough for a patch.
+        n_scales = min(self.n_scales, 1 + int(np.log2(np.min(extent[1:] / shape[1:]))))
+        if samples.clean and not any(
+            np.all(np.greater_equal(b.shape[1:], shape)) for b in samples.clean
+        ):
+            raise ValueError(f"training: no image holds a patch of {shape} (Z, Y, X)")
+        learn = partial(self._learn_scale, shape, bool(samples.clean))
+        jobs = []
+        for component, unit_noise in enumerate(noise):
+            blocks = [block[component] for block in samples.clean or samples.noisy]
+            for whitening, level in _scales(unit_noise, shape, n_scales):
+                scaled = [block / level for block in blocks]
+                jobs.append(partial(learn, scaled, whitening, rng.spawn(1)[0]))
+                blocks = [scales.halve(block) for block in blocks]
 
-    def apply(self, tile: Floats, state: State, noise: UnitNoise, tick: Tick) -> Floats:
-        return np.stack(
-            [
-                self._apply_component(image, atoms, part_of(tick, c, len(tile)))
-                for c, (image, atoms) in enumerate(zip(tile, state["dictionary"], strict=True))
-            ]
-        )
+        ticks = shared_by(tick, len(jobs))
+        dictionaries = thread_map(lambda i: jobs[i](ticks[i]), range(len(jobs)))
+        return {"dictionary": np.reshape(dictionaries, (len(noise), n_scales, -1, *shape))}
+
+    def apply(self, tile: Floats, state: State, noise: Noise, tick: Tick) -> Floats:
+        _, n_scales, _, *shape = state["dictionary"].shape
+        results = []
+        for component, (image, unit_noise) in enumerate(zip(tile, noise, strict=True)):
+            denoised = []
+            for scale, (whitening, level) in enumerate(_scales(unit_noise, shape, n_scales)):
+                image = scales.halve(image) if scale else image
+                atoms = state["dictionary"][component, scale].reshape(self.n_atoms, -1)
+                step = part_of(tick, component * n_scales + scale, len(tile) * n_scales)
+                coder = Coder(whitening.forward_atoms(atoms))
+                code = partial(self._denoise, coder, whitening, tuple(shape), partial(step, 0))
+                denoised.append(level * in_bands(code, image / level, shape[1] - 1, step))
+            results.append(scales.merge(denoised))
+        return np.stack(results)
 
     def atoms(self, state: State) -> Floats:
-        return state["dictionary"]
+        return state["dictionary"][:, 0]
 
     @property
     def _patch_shape(self) -> tuple[int, int, int]:
@@ -173,50 +222,79 @@ class KSVD(Method):
         assert self.patch_size
         return self.patch_depth, self.patch_size, self.patch_size
 
-    def _learn_component(
-        self, samples: Samples, component: int, shape: Shape, rng: np.random.Generator, tick: Tick
+    def _learn_scale(
+        self,
+        shape: Shape,
+        clean: bool,
+        blocks: list[Floats],
+        whitening: Whitening,
+        rng: np.random.Generator,
+        tick: Tick,
     ) -> Floats:
         assert self.sparsity
         size = math.prod(shape)
-        blocks = [block[component] for block in samples.clean or samples.noisy]
-        patches = sample_patches(blocks, shape, _SAMPLED_VALUES // max(size, _PATCH_VOXELS), rng)
-        if samples.clean:
+        count = _SAMPLED_VALUES // max(size, _PATCH_VOXELS)
+        patches = whitening.forward(sample_patches(blocks, shape, count, rng))
+        energy = energies(patches)
+        if clean:
             # A fixed number of atoms, unlike an error bound, does not depend on their units.
-            bound = _ROUNDING * float(energies(patches).sum()) / max(1, len(patches))
+            bound = _ROUNDING * float(energy.sum()) / max(1, len(patches))
             sparsity = min(_CLEAN_SPARSITY, self.sparsity)
         else:
-            bound, sparsity = size * (self.tolerance * _LEARNING_MARGIN) ** 2, self.sparsity
-        informative = np.flatnonzero(energies(patches) > bound)
-        if samples.clean and not len(informative):
-            raise ValueError(f"training: no image holds a varied patch of {shape} (Z, Y, X)")
+            bound = size * (self.tolerance * _LEARNING_MARGIN) ** 2
+            sparsity = min(_LEARNING_SPARSITY, self.sparsity)
         start = global_dictionary if self.dictionary == "global" else dct_dictionary
         atoms, usage = learn_dictionary(
-            patches[rng.permutation(informative)],
-            start(shape, self.n_atoms),
+            patches[rng.permutation(np.flatnonzero(energy > bound))],
+            whitening.forward_atoms(start(shape, self.n_atoms)),
             bound=bound,
             sparsity=sparsity,
-            n_iter=self.n_iter if samples.clean or self.dictionary == "adaptive" else 0,
+            n_iter=self.n_iter if clean or self.dictionary == "adaptive" else 0,
             tick=tick,
         )
-        return atoms[np.argsort(-usage, kind="stable")]
+        return whitening.backward_atoms(atoms[np.argsort(-usage, kind="stable")])
 
-    def _apply_component(self, image: Floats, atoms: Floats, tick: Tick) -> Floats:
+    def _denoise(
+        self,
+        coder: Coder,
+        whitening: Whitening,
+        shape: Shape,
+        tick: Callable[[], None],
+        image: Floats,
+    ) -> Floats:
         assert self.sparsity
-        shape = atoms.shape[1:]
         # Only a model from a larger image meets a tile smaller than its patches.
         missing = [(0, max(0, p - n)) for n, p in zip(image.shape, shape, strict=True)]
         padded = np.pad(image, missing, mode="symmetric")
         grid = PatchGrid(padded.shape, shape)
-        coder = Coder(atoms.reshape(len(atoms), -1))
-        bound = np.float32(grid.size * self.tolerance**2)
+        bound = grid.size * self.tolerance**2
+        most = np.float32(_MOST_REMOVED * bound)
         removed = np.zeros_like(padded)
-        for positions, done in grid.batches():
-            patches = grid.gather(padded, positions)
+        weights: list[Floats] = []
+        for positions in grid.batches():
+            tick()
+            patches = whitening.forward(grid.gather(padded, positions))
             codes = Codes.empty(len(patches), self.sparsity)
-            coder.encode(patches, float(bound), codes)
+            coder.encode(patches, bound, codes, self.significance**2)
             coder.subtract(patches, codes)
-            shares = np.divide(bound, np.maximum(bound, energies(patches)))
-            grid.scatter(patches, shares, positions, removed)
-            tick(done)
-        padded -= removed / (grid.coverage() + np.float32(_FIDELITY * grid.size))
+            weights.append(np.reciprocal(1 + codes.counts, dtype=np.float32))
+            shares = np.divide(most, np.maximum(most, energies(patches)))
+            grid.scatter(
+                whitening.backward(patches),
+                shares.astype(np.float32) * weights[-1],
+                positions,
+                removed,
+            )
+        padded -= removed / grid.coverage(np.concatenate(weights))
         return padded[tuple(map(slice, image.shape))]
+
+
+def _scales(
+    noise: UnitNoise, shape: Sequence[int], count: int
+) -> Iterator[tuple[Whitening, float]]:
+    """For each scale, finest first: how to whiten its patches, and its noise level."""
+    level = 1.0
+    for _ in range(count):
+        yield Whitening(noise, shape), level
+        noise, factor = noise.halved(scales.WEIGHTS)
+        level *= factor

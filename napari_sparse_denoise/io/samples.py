@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from skimage import data, draw
 
-from ..noise.models import Values
+from ..noise import Values
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ def cells() -> Sample:
     puncta = (rng.random(shape) < 8e-4) * rng.uniform(6, 14, shape)
     cytoplasm = bodies * (1 - nuclei) * (0.12 + 2 * filaments + puncta)
     chromatin = nuclei * (0.8 + 0.15 * _texture(shape, 2.5, rng))
-    clean = 200 + 150 * ndimage.gaussian_filter(cytoplasm + chromatin, 1.3)
-    return Sample("Noisy cells", _camera(clean, rng), clean, "YX", (0.16, 0.16), "µm")
+    photons = 1 + 25 * ndimage.gaussian_filter(cytoplasm + chromatin, 1.3)
+    return Sample("Noisy cells", *_camera(photons, rng), "YX", (0.16, 0.16), "µm")
 
 
 def nuclei() -> Sample:
@@ -50,8 +50,8 @@ def nuclei() -> Sample:
     grid = [(16, y, x) for y in (30, 80, 130) for x in (30, 80, 130)]
     bodies = _blobs(shape, grid + rng.uniform(-5, 5, (9, 3)), (9, 18, 20), rng)
     chromatin = bodies * (0.8 + 0.25 * _texture(shape, (1, 2, 2), rng))
-    clean = 200 + 130 * ndimage.gaussian_filter(chromatin, 1.0)
-    return Sample("Noisy nuclei", _camera(clean, rng), clean, "ZYX", (0.5, 0.25, 0.25), "µm")
+    photons = 2 + 14 * ndimage.gaussian_filter(chromatin, 1.0)
+    return Sample("Noisy nuclei", *_camera(photons, rng), "ZYX", (0.5, 0.25, 0.25), "µm")
 
 
 def head_ct() -> Sample:
@@ -61,15 +61,17 @@ def head_ct() -> Sample:
     head = ndimage.binary_fill_holes(phantom > 0.5)
     tissue = np.where(phantom > 0.5, 600, 200 * phantom)
     clean = ndimage.gaussian_filter(np.where(head, tissue, -1000.0), 0.8)
-    noisy = clean + rng.normal(0, 20, clean.shape)
+    noisy = clean + 20 * _texture(clean.shape, 0.6, rng)
     radius = len(clean) / 2
     outside = np.hypot(*(np.indices(clean.shape) - radius + 0.5)) > radius
     clean[outside] = noisy[outside] = -1024
     return Sample("Noisy head CT", np.rint(noisy).astype(np.int16), clean, "YX", (0.5, 0.5), "mm")
 
 
-def _camera(clean: Values, rng: np.random.Generator) -> NDArray[np.uint16]:
-    return np.rint(clean + rng.normal(0, 25, clean.shape)).clip(0).astype(np.uint16)
+def _camera(photons: Values, rng: np.random.Generator) -> tuple[NDArray[np.uint16], Values]:
+    """What a camera with a gain of 4 and an offset of 100 records, and what it would on average."""
+    counts = 4 * rng.poisson(photons) + rng.normal(100, 6, photons.shape)
+    return np.rint(counts).astype(np.uint16), 4 * photons + 100
 
 
 def _texture(shape: tuple[int, ...], width: Any, rng: np.random.Generator) -> Values:

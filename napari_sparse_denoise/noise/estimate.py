@@ -1,39 +1,116 @@
 """Measuring the noise of an image from the image alone."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
-from .models import GaussianNoise, NoiseModel, Values
+from .choice import Chooser
+from .correlation import Values
+from .gaps import Gaps, Mask
+from .models import GaussianNoise, Measurements, NoiseModel
+from .outliers import find_impulses, is_drawing
+from .rician import RicianNoise
+from .spectrum import (
+    depth_correlation,
+    expected_spectrum,
+    fit_spectrum,
+    measure_spectrum,
+    stripes_run_on,
+)
+from .squares import SIZE, Squares
+from .variance import by_level, measure_bands, rough_variances
 
-NOISE_KINDS = ("auto", "gaussian")
+NoiseKind = Literal["auto", "gaussian", "poisson-gaussian", "rician"]
+
+_ENOUGH_SQUARES = 60
+# Impulses rarer than this are chance, and commoner than this are in too many squares to ignore.
+_NAMED_IMPULSES, _DENSE_IMPULSES = 2e-5, 2e-3
 
 
-def estimate(blocks: Sequence[Values], kind: str = "auto") -> NoiseModel:
-    """Estimate white noise from (Z, Y, X) blocks in which NaN marks pixels to leave out.
+def estimate(
+    blocks: Sequence[Values], kind: NoiseKind = "auto", gaps: Gaps | None = None
+) -> NoiseModel:
+    """Estimate the noise of a channel from a sample of (Z, Y, X) blocks. NaN is left out."""
+    gaps = gaps or Gaps.of(blocks)
+    measured = [np.where(gaps.find(block), np.nan, block) for block in blocks]
+    model = GaussianNoise(sigma=0) if is_drawing(blocks, gaps.dark) else _fit(measured, kind, gaps)
 
-    The slow DCT frequencies of small squares pick the flat ones, and the fast frequencies of
-    those, whose noise is independent of that choice, give the variance.
-    """
-    for size in (8, 4, 2):
-        shape = np.minimum(size, np.min([block.shape[1:] for block in blocks], axis=0))
-        step = size // 2
-        squares = np.concatenate(
-            [
-                sliding_window_view(b, shape, axis=(1, 2))[:, ::step, ::step].reshape(-1, *shape)
-                for b in blocks
-            ]
-        )
-        squares = squares[np.isfinite(squares).all(axis=(1, 2))]
-        if len(squares) >= 8:
+    pixels = max(1, _count([np.isfinite(block) for block in blocks]))
+    impulses = _impulses(measured, model)
+    if _count(impulses) > _DENSE_IMPULSES * pixels:
+        pairs = zip(impulses, measured, strict=True)
+        model = _fit([np.where(found, np.nan, block) for found, block in pairs], kind, gaps)
+        impulses = _impulses(measured, model)
+    salt_and_pepper = [value for value in gaps.stuck if value != gaps.padding]
+    count = _count(impulses) + _count([np.isin(block, salt_and_pepper) for block in blocks])
+    named = count >= max(3, _NAMED_IMPULSES * pixels)
+    return model.model_copy(update={"impulses": count / pixels if named else 0.0})
+
+
+def _impulses(blocks: Sequence[Values], model: NoiseModel) -> list[Mask]:
+    return [] if model.is_noiseless else [find_impulses(model.stabilise(b)) for b in blocks]
+
+
+def _count(masks: Sequence[Mask]) -> int:
+    return sum(int(np.count_nonzero(mask)) for mask in masks)
+
+
+def _fit(blocks: Sequence[Values], kind: NoiseKind, gaps: Gaps) -> NoiseModel:
+    # Smaller squares fit between scattered gaps.
+    for size in (SIZE, 4, 2):
+        squares = Squares.of(blocks, size)
+        if squares is None or (len(squares) >= _ENOUGH_SQUARES and squares.repeat()):
+            return GaussianNoise(sigma=0)
+        if len(squares) >= _ENOUGH_SQUARES:
             break
-    else:
+    assert squares is not None
+    if squares.shape != (SIZE, SIZE):
+        return _white(squares, kind)
+    squares = squares.without_lattices()
+    groups = by_level(squares)
+    rough = rough_variances(squares, groups)
+    if np.count_nonzero(rough) < _ENOUGH_SQUARES:
+        return _white(squares, kind)
+
+    spectrum, count = measure_spectrum(squares, rough)
+    fit = fit_spectrum(spectrum, count, stripes_run_on(squares, rough))
+    expected = expected_spectrum(fit.seen)
+    if gaps.ceiling is not None:
+        # Where much is clipped, the variance falls short of the detector's own.
+        ceiling = np.float32((gaps.ceiling - squares.origin) / squares.unit)
+        clipped = np.mean(squares.pixels >= ceiling, axis=1)
+        groups = [group for group in groups if clipped[group].mean() < 0.02] or groups
+    bands = measure_bands(squares, groups, expected)
+    if not any(band.variance and len(band.members) for band in bands):
+        return _white(squares, kind)
+
+    chooser = Chooser(
+        squares, [band._replace(variance=fit.share * band.variance) for band in bands]
+    )
+    model: NoiseModel = getattr(chooser, kind.replace("-", "_"))()
+    flat = np.zeros(len(squares), bool)
+    flat[np.concatenate([band.members for band in bands])] = True
+    depth = depth_correlation(squares, rough, flat)
+    fast = squares.frequency.reshape(SIZE, SIZE) > 0.4
+    relative = spectrum / np.mean(spectrum[fast] / expected[fast]) / fit.share
+    return model.model_copy(
+        update={
+            "correlation": fit.noise.model_copy(update={"depth": depth}),
+            "measurements": Measurements(
+                tuple(chooser.levels.tolist()),
+                tuple(chooser.variances.tolist()),
+                tuple(map(tuple, relative.tolist())),
+            ),
+        }
+    )
+
+
+def _white(squares: Squares, kind: NoiseKind) -> NoiseModel:
+    """All that a few pixels can tell: one level, from the fast frequencies of the flatter half."""
+    if not len(squares):
         return GaussianNoise(sigma=0)
-    power = fft.dctn(squares, axes=(1, 2), norm="ortho") ** 2
-    frequency = np.add.outer(*map(np.arange, shape))
-    fast = frequency > frequency.max() / 2
-    roughness = power[:, ~fast & (frequency > 0)].sum(axis=1)
-    flat = roughness <= np.median(roughness)
-    return GaussianNoise(sigma=np.sqrt(power[flat][:, fast].mean()))
+    power, fast = squares.coefficients.astype(float) ** 2, squares.frequency > 0.5
+    roughness = power[:, ~fast].sum(axis=1)
+    sigma = squares.unit * np.sqrt(power[roughness <= np.median(roughness)][:, fast].mean())
+    return (RicianNoise if kind == "rician" and sigma else GaussianNoise)(sigma=sigma)

@@ -1,42 +1,83 @@
-"""Descriptions of noise, and the transforms that give it unit variance."""
+"""What every noise model can do, and the simplest one."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-Values = NDArray[np.float64]
+from .correlation import Correlation, Values
 
 
-@dataclass(frozen=True)
-class UnitNoise:
-    """The noise as a method meets it: of unit variance everywhere.
+class Measurements(NamedTuple):
+    """What a model was fitted to.
 
-    `autocovariance` has axes (Z, Y, X) with lag zero at its centre. None means white.
+    `variances` were measured at the intensities `levels`. `spectrum` is the variance of each
+    8×8 DCT frequency in the flattest squares, relative to a pixel's. Its first entry, the
+    squares' mean, is not measured.
     """
 
-    autocovariance: Values | None = None
+    levels: tuple[float, ...]
+    variances: tuple[float, ...]
+    spectrum: tuple[tuple[float, ...], ...]
 
 
 class NoiseModel(BaseModel, ABC):
-    """The noise of one channel, in the image's units."""
+    """The noise of one channel, in the image's units. ``str`` gives it in plain words.
+
+    Attributes
+    ----------
+    correlation
+        How it is correlated between pixels.
+    impulses
+        The share of pixels that are isolated outliers, such as hot pixels.
+    corrections
+        Pairs of an intensity and what to add to it after inverting. Averaging stabilised values
+        shifts them by an amount that depends on the noise's whole distribution. Where a
+        detector departs from the model's, the difference is measured in flat areas.
+    measurements
+        The evidence, for a model that was estimated.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+    correlation: Correlation = Correlation()
+    impulses: float = Field(0, ge=0, le=1)
+    corrections: tuple[tuple[float, float], ...] = ()
+    measurements: Measurements | None = Field(None, repr=False, exclude=True)
+
+    def __str__(self) -> str:
+        impulses = [f"impulses in {100 * self.impulses:.2g}% of pixels"] if self.impulses else []
+        return "; ".join([self._summary(), *self.correlation.findings(), *impulses])
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self}>"
+
     @property
-    @abstractmethod
     def is_noiseless(self) -> bool:
         """Whether there is nothing to remove."""
+        return False
+
+    @abstractmethod
+    def variance(self, levels: Values) -> Values:
+        """The variance of pixels whose noisy values average to `levels`."""
 
     @abstractmethod
     def stabilise(self, values: Values) -> Values:
         """Transform noisy values so that their noise has unit variance."""
 
-    @abstractmethod
     def invert(self, means: Values) -> Values:
         """The true intensities whose stabilised noisy values have these means."""
+        values = self._invert(means)
+        if not self.corrections:
+            return values
+        return values + np.interp(values, *np.transpose(sorted(self.corrections)))
+
+    @abstractmethod
+    def _invert(self, means: Values) -> Values: ...
+
+    @abstractmethod
+    def _summary(self) -> str: ...
 
 
 class GaussianNoise(NoiseModel):
@@ -44,15 +85,31 @@ class GaussianNoise(NoiseModel):
 
     sigma: float = Field(ge=0)
 
-    def __str__(self) -> str:
-        return f"Gaussian noise, σ = {self.sigma:.3g}" if self.sigma else "No noise found"
-
     @property
     def is_noiseless(self) -> bool:
         return not self.sigma
 
+    def variance(self, levels: Values) -> Values:
+        return np.full(np.shape(levels), self.sigma**2)
+
     def stabilise(self, values: Values) -> Values:
         return values / self.sigma
 
-    def invert(self, means: Values) -> Values:
+    def _invert(self, means: Values) -> Values:
         return means * self.sigma
+
+    def _summary(self) -> str:
+        return f"Gaussian noise, σ = {figure(self.sigma)}" if self.sigma else "No noise found"
+
+
+def figure(value: float) -> str:
+    """Three significant digits, with no exponent for everyday sizes."""
+    return f"{float(f'{value:.3g}'):g}"
+
+
+def look_up(x: Values, xs: Values, ys: Values) -> Values:
+    """`np.interp`, but going on along the first and last segments."""
+    first, last = (np.diff(ys) / np.diff(xs))[[0, -1]]
+    return (
+        np.interp(x, xs, ys) + first * np.minimum(x - xs[0], 0) + last * np.maximum(x - xs[-1], 0)
+    )

@@ -147,5 +147,5 @@ def estimate_noise(
     settings = validated(Settings, {"noise": noise, "seed": seed})
     arranged = Image(image, axes)
     with Job.start(settings, None) as job:
-        found = thread_map(lambda c: job.measure(arranged, c)[1], range(arranged.n_channels))
+        found = thread_map(lambda c: job.measure(arranged, c)[2], range(arranged.n_channels))
     return [model for models in found for model in models]

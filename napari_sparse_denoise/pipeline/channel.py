@@ -2,68 +2,74 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
 from ..algorithms import Method, State, Tick
-from ..noise import flat
-from ..noise.flat import Mask
-from ..noise.models import Values
+from ..noise import Gaps, NoiseModel, Values
+from ..noise.gaps import REACH, Mask
+from ..noise.outliers import find_impulses
 from .image import Block, Image
 from .stabiliser import Stabiliser
-from .tiles import grow, within
+from .tiles import align, grow, within
 
 # A pixel this many noise levels away is a no-data marker, and would overflow a patch's energy.
-OUT_OF_RANGE = 1e12
+_OUT_OF_RANGE = 1e12
 _FLOAT32 = np.finfo(np.float32)
 
 
 @dataclass(frozen=True)
 class Channel:
-    """The noise of one channel and what a method learned from it."""
+    """The noise of one channel, the gaps of each of its colours, and what a method learned."""
 
     stabiliser: Stabiliser
+    gaps: tuple[Gaps, ...]
     state: State
 
     def denoise(self, method: Method, image: Image, block: Block, tick: Tick) -> Values:
         """The block, denoised exactly as it would be as part of the whole image."""
         halo = method.halo()
+        padded = align(grow(block.window, halo, image.extent), method.alignment())
         # A gap within the halo is filled from a halo further out, and finding it looks further.
-        margins = (2 * halo[0], 2 * halo[1] + flat.REACH, 2 * halo[2] + flat.REACH)
-        outer = grow(block.window, margins, image.extent)
+        outer = grow(padded, np.add(halo, (0, REACH + 1, REACH + 1)).tolist(), image.extent)
         values, hidden = image.read(block._replace(window=outer))
-        core = within(block.window, outer)
-        if not (method.raw_values or self.stabiliser.colours):
-            return _in_range(values[core])
-
-        gaps = hidden | (~np.isfinite(values) if method.raw_values else flat.unmeasured(values))
-        gaps[image.n_colours :] = True
-        if gaps[core].all():
-            return _in_range(values[core])
-        padded = grow(block.window, halo, image.extent)
-        with np.errstate(over="ignore", invalid="ignore"):
-            colours = range(image.n_colours) if method.raw_values else self.stabiliser.colours
-            filled = values.copy()
-            for c in colours:
-                if not method.raw_values:
-                    gaps[c] |= ~(
-                        np.abs(self.stabiliser.noise[c].stabilise(values[c])) < OUT_OF_RANGE
-                    )
-                if gaps[c][within(padded, outer)[1:]].any():
-                    filled[c] = fill_gaps(values[c], gaps[c], halo)
-        filled = filled[within(padded, outer)]
-        seen = filled[: image.n_colours] if method.raw_values else self.stabiliser.forward(filled)
-        tile = np.ascontiguousarray(seen, np.float32)
-        denoised = method.apply(tile, self.state, self.stabiliser.unit_noise, tick)
-
-        trim = within(block.window, padded)
-        result = filled[trim]
+        original = values[within(block.window, outer)].copy()
+        values = np.where(hidden, np.nan, values)[: image.n_colours]
         if method.raw_values:
-            result[: image.n_colours] = denoised[trim]
+            gaps = ~np.isfinite(values)
         else:
-            result = self.stabiliser.backward(result, denoised[trim] - seen[trim])
-        return _in_range(np.where(gaps[core], values[core], result))
+            gaps = find_gaps(values, self.gaps, self.stabiliser.noise)
+        kept = gaps[within(block.window, outer)]
+        if kept.all() or not (method.raw_values or len(self.stabiliser.mixing)):
+            return _in_range(original)
+
+        inner = within(padded, outer)
+        for colour in np.flatnonzero(gaps[inner].any(axis=(1, 2, 3))):
+            values[colour] = fill_gaps(values[colour], gaps[colour], halo)
+        values = values[inner]
+        seen = values if method.raw_values else self.stabiliser.forward(values)
+        tile = np.ascontiguousarray(seen, np.float32)
+        trim = within(block.window, padded)
+        result: Any = method.apply(tile, self.state, self.stabiliser.unit_noise, tick)[trim]
+        if not method.raw_values:
+            result = self.stabiliser.backward(values[trim], result - seen[trim])
+        np.copyto(original[: image.n_colours], result, where=~kept)
+        return _in_range(original)
+
+
+def find_gaps(values: Values, gaps: Sequence[Gaps], noise: Sequence[NoiseModel]) -> Mask:
+    """The pixels of (colour, Z, Y, X) values that a method must not see, nor change."""
+    found = np.stack([kind.find(colour) for colour, kind in zip(values, gaps, strict=True)])
+    for colour, mask, model in zip(values, found, noise, strict=True):
+        if not model.is_noiseless:
+            with np.errstate(over="ignore"):
+                stabilised = model.stabilise(np.where(mask, np.nan, colour))
+            mask |= np.abs(stabilised) > _OUT_OF_RANGE
+            if model.impulses:
+                mask |= find_impulses(np.where(mask, np.nan, stabilised))
+    return found
 
 
 def fill_gaps(values: Values, gaps: Mask, reach: Sequence[int]) -> Values:

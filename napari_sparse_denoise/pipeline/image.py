@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..algorithms import Geometry
-from ..noise.models import Values
+from ..noise import Values
 from .axes import check_axes, guess_axes
 
 Window = tuple[slice, ...]

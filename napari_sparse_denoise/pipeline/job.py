@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from functools import partial
+from typing import cast
 
 import dask.threaded
 import numpy as np
@@ -13,9 +14,8 @@ import psutil
 from ..algorithms import Method, Samples, Tick
 from ..algorithms.core.linalg import Floats
 from ..algorithms.core.threads import thread_map, thread_pool
-from ..noise import NoiseModel, estimate
-from ..noise.models import Values
-from .channel import OUT_OF_RANGE, Channel
+from ..noise import Gaps, NoiseKind, NoiseModel, Values, estimate
+from .channel import Channel, find_gaps
 from .image import Block, Image, Window
 from .progress import ProgressCallback, Tracker
 from .sampling import sample_blocks
@@ -42,16 +42,20 @@ class Job:
                 raise
         tracker.finish()
 
-    def measure(self, image: Image, channel: int) -> tuple[list[Values], list[NoiseModel]]:
-        """A channel's sample, and a noise model for each of its colours."""
+    def measure(
+        self, image: Image, channel: int
+    ) -> tuple[list[Values], list[Gaps], list[NoiseModel]]:
+        """A channel's sample, and the gaps and noise model of each of its colours."""
         settings = self._settings
         noise = settings.known_noise(channel, image.n_channels, image.n_colours)
         tick = self._tracker.part("Measuring the noise", 0)
         blocks = sample_blocks(image, channel, self._rng(0), tick)
+        colours = [[block[c] for block in blocks] for c in range(image.n_colours)]
+        gaps = [Gaps.of(colour) for colour in colours]
         if noise is None:
-            kind = str(settings.noise)
-            noise = [estimate([b[c] for b in blocks], kind) for c in range(image.n_colours)]
-        return blocks, noise
+            kind = cast(NoiseKind, settings.noise)
+            noise = [estimate(colour, kind, g) for colour, g in zip(colours, gaps, strict=True)]
+        return blocks, gaps, noise
 
     def fit(
         self,
@@ -64,10 +68,13 @@ class Job:
         """Fit these channels, as `share` of the job. Each is fitted as if it were alone."""
 
         def fit_one(channel: int) -> Channel:
-            blocks, noise = self.measure(image, channel)
+            blocks, gaps, noise = self.measure(image, channel)
+            tick = self._tracker.part("Learning", share / len(channels))
+            if not method.raw_values:
+                for block in blocks:
+                    block[find_gaps(block, gaps, noise)] = np.nan
             known = self._settings.sigma is not None or not isinstance(self._settings.noise, str)
             stabiliser = Stabiliser.fit(blocks, noise, self._settings.strength, known=known)
-            tick = self._tracker.part("Learning", share / len(channels))
             state = {}
             if method.raw_values or len(stabiliser.mixing):
                 examples = self._sample_training(training, image, channel, tick)
@@ -75,10 +82,8 @@ class Job:
                 samples = Samples(noisy, clean or None)
                 state = method.learn(samples, stabiliser.unit_noise, self._rng(1), tick)
             tick(1)
-            return Channel(stabiliser, state)
+            return Channel(stabiliser, tuple(gaps), state)
 
-        if len(channels) < self._settings.n_threads:
-            return [fit_one(channel) for channel in channels]
         return thread_map(fit_one, channels)
 
     def apply(
@@ -92,7 +97,7 @@ class Job:
     ) -> None:
         """Denoise a region of the image into `out`, as `share` of the job."""
         channels, frames, window = image.split(region)
-        tiles = cut(window, tile_shape(image.extent, method.halo(), self._settings.tile_size))
+        tiles = cut(window, tile_shape(method.halo(), self._settings.tile_size))
         blocks = [Block(c, frame, tile) for c in channels for frame in frames for tile in tiles]
 
         def denoise(block: Block) -> None:
@@ -123,7 +128,7 @@ class Job:
         return [
             block
             for clean, c in sources
-            for block in sample_blocks(clean, c, rng, tick, share=1 / len(sources), noisy=False)
+            for block in sample_blocks(clean, c, rng, tick, 1 / len(sources))
         ]
 
 
@@ -141,6 +146,4 @@ def allocate(region: Window) -> Floats:
 
 def _as_seen(method: Method, stabiliser: Stabiliser, blocks: Sequence[Values]) -> list[Floats]:
     seen = blocks if method.raw_values else map(stabiliser.forward, blocks)
-    return [
-        np.where(np.abs(block) < OUT_OF_RANGE, block, np.nan).astype(np.float32) for block in seen
-    ]
+    return [block.astype(np.float32) for block in seen]

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from ..algorithms import Tick
-from ..noise.flat import unmeasured
-from ..noise.models import Values
+from ..noise import Values
+from ..noise.gaps import in_constant_run
 from .image import Block, Image
 from .tiles import cut
 
@@ -20,14 +20,12 @@ def sample_blocks(
     channel: int,
     rng: np.random.Generator,
     tick: Tick,
-    *,
     share: float = 1,
-    noisy: bool = True,
 ) -> list[Values]:
-    """Blocks with axes (colour, Z, Y, X), NaN where nothing was measured.
+    """Blocks with axes (colour, Z, Y, X), NaN where masked or not finite.
 
     A small channel is taken whole, and a large one as random blocks of random frames, up to
-    `share` of the usual sample. Flat areas count as measured unless the image is `noisy`.
+    `share` of the usual sample. Blocks that are all padding are passed over.
     """
     budget = share * _SAMPLE_PIXELS
     whole = tuple(slice(0, size) for size in image.extent)
@@ -42,10 +40,10 @@ def sample_blocks(
         tick(0)
         frame, window = divmod(int(number), len(windows))
         values, hidden = image.read(Block(channel, frame, windows[window]))
-        values[hidden | (unmeasured(values) if noisy else ~np.isfinite(values))] = np.nan
+        values[hidden | ~np.isfinite(values)] = np.nan
         values = values[: image.n_colours]
         searched += values[0].size
-        if not np.isnan(values).all():
+        if not (np.isnan(values) | in_constant_run(values)).all():
             blocks.append(values)
             taken += values[0].size
         if taken >= budget or (blocks and searched >= _SEARCH_FACTOR * budget):

@@ -1,12 +1,12 @@
 """The settings that all methods share, and plain errors for bad ones."""
 
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from dask.system import CPU_COUNT
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from ..algorithms import METHODS, Method
-from ..noise import GaussianNoise, NoiseModel
+from ..noise import GaussianNoise, NoiseKind, NoiseModel
 
 Fields = TypeVar("Fields", bound=BaseModel)
 
@@ -24,10 +24,11 @@ class Settings(BaseModel):
         description="Multiplies the noise level. Above 1 smooths more; below 1 keeps more "
         "detail, and more noise.",
     )
-    noise: Literal["auto", "gaussian"] | NoiseModel | list[NoiseModel] = Field(
+    noise: NoiseKind | NoiseModel | list[NoiseModel] = Field(
         "auto",
         title="Noise model",
-        description="The kind of noise to measure. auto chooses from the image.",
+        description="The kind of noise to measure. auto chooses from the image. gaussian: the "
+        "same at every brightness. poisson-gaussian: photon noise. rician: magnitude MRI.",
     )
     sigma: float | None = Field(
         None,

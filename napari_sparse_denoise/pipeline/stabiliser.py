@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import fft
 
-from ..noise import GaussianNoise, NoiseModel, UnitNoise, estimate
-from ..noise.models import Values
+from ..noise import Correlation, GaussianNoise, NoiseModel, UnitNoise, Values, estimate
 
 # A colour component with less than this share of the expected noise is left as it is.
 _NOISELESS = 0.02
@@ -27,11 +26,14 @@ class Stabiliser:
         the detail of an image that sits on a large offset.
     mixing
         Orthogonal rows that turn the noisy colours into components of unit noise.
+    correlations
+        The correlation of each component's noise.
     """
 
     noise: tuple[NoiseModel, ...]
     origin: Values
     mixing: Values
+    correlations: tuple[Correlation, ...] = ()
 
     @classmethod
     def fit(
@@ -48,16 +50,21 @@ class Stabiliser:
         origin = np.array([_typical(blocks, c, noise[c]) for c in colours])
         # For three colours the DCT is the opponent transform: luminance, then two differences.
         mixing = fft.dct(np.eye(len(colours)), norm="ortho", axis=0)
+        correlations = [noise[colours[0]].correlation]
         if len(colours) > 1:
             # Colours often share their noise: a grey image saved as RGB has none in its chroma.
             rotated = [cls(tuple(noise), origin, mixing).forward(block) for block in blocks]
-            levels = np.array([_level([b[c] for b in rotated]) for c in range(len(colours))])
+            found = [estimate([b[c] for b in rotated], "gaussian") for c in range(len(colours))]
+            levels = np.sqrt([model.variance(np.zeros(())) for model in found])
             noisy = levels > _NOISELESS * levels.max()
             if known:
                 noisy[0] = True
                 levels[:] = np.sqrt(len(noisy) / noisy.sum())
+                correlations *= int(noisy.sum())
+            else:
+                correlations = [found[c].correlation for c in np.flatnonzero(noisy)]
             mixing = mixing[noisy] / levels[noisy, None]
-        return cls(tuple(noise), origin, mixing / strength)
+        return cls(tuple(noise), origin, mixing / strength, tuple(correlations))
 
     @property
     def colours(self) -> list[int]:
@@ -65,8 +72,8 @@ class Stabiliser:
         return [c for c, model in enumerate(self.noise) if not model.is_noiseless]
 
     @property
-    def unit_noise(self) -> UnitNoise:
-        return UnitNoise()
+    def unit_noise(self) -> list[UnitNoise]:
+        return [correlation.unit_noise() for correlation in self.correlations]
 
     def forward(self, values: Values) -> Values:
         """Components from values with axes (sample, Z, Y, X)."""
@@ -101,8 +108,3 @@ def _typical(blocks: Sequence[Values], colour: int, noise: NoiseModel) -> float:
     values = np.concatenate([block[colour].ravel()[::7] for block in blocks])
     values = values[~np.isnan(values)]
     return float(noise.stabilise(np.median(values))) if len(values) else 0.0
-
-
-def _level(blocks: Sequence[Values]) -> float:
-    model = estimate(blocks, "gaussian")
-    return float(model.invert(np.ones(1))[0])

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from .image import Window
 
 
-def tile_shape(extent: Sequence[int], halo: Sequence[int], tile_size: int | None) -> list[int]:
+def tile_shape(halo: Sequence[int], tile_size: int | None) -> list[int]:
     """Tile edges: large beside the halo, which is computed twice, but small enough to share.
 
     They never depend on the number of threads, so neither does the result.
@@ -15,9 +15,8 @@ def tile_shape(extent: Sequence[int], halo: Sequence[int], tile_size: int | None
     if tile_size is not None:
         return [tile_size if halo[0] else 1, tile_size, tile_size]
     if halo[0]:
-        return [max(32, 4 * halo[0]), *(max(128, 4 * reach) for reach in halo[1:])]
-    edge = 256 if extent[1] * extent[2] <= 1024**2 else 512
-    return [1, *(max(edge, 4 * reach) for reach in halo[1:])]
+        return [max(24, 4 * halo[0]), *(max(192, 8 * reach) for reach in halo[1:])]
+    return [1, *(max(512, 8 * reach) for reach in halo[1:])]
 
 
 def cut(window: Window, edges: Sequence[int]) -> list[Window]:
@@ -37,6 +36,11 @@ def grow(window: Window, margins: Sequence[int], extent: Sequence[int]) -> Windo
         slice(max(0, part.start - margin), min(size, part.stop + margin))
         for part, margin, size in zip(window, margins, extent, strict=True)
     )
+
+
+def align(window: Window, step: int) -> Window:
+    """`window`, started earlier if need be, at a multiple of `step` along Y and X."""
+    return (window[0], *(slice(part.start - part.start % step, part.stop) for part in window[1:]))
 
 
 def within(inner: Window, outer: Window) -> Window:

@@ -41,6 +41,7 @@ def _control(name: str, field: FieldInfo) -> Any:
             return dropdown(choices=get_args(kind), value=field.default, **common)
     if field.annotation is bool:
         return CheckBox(value=field.default, **common)
-    line = LineEdit(value="" if field.default is None else str(field.default), **common)
-    line.native.setPlaceholderText("automatic" if field.default is None else str(field.default))
+    default = None if field.is_required() else field.default
+    line = LineEdit(value=str(default or ""), **common)
+    line.native.setPlaceholderText("automatic" if default is None else str(default))
     return line

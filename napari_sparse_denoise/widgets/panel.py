@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from itertools import count, cycle
 from typing import Any, ClassVar
 
 from magicgui.widgets import Container, FloatSpinBox, ProgressBar, PushButton, Widget
@@ -14,10 +13,11 @@ from qtpy.QtCore import QTimer
 from ..algorithms import Method
 from ..algorithms.core.jit import is_compiling
 from ..algorithms.core.linalg import Floats
+from ..noise import NoiseModel, PoissonGaussianNoise
 from ..pipeline.model import Model
 from ..pipeline.plan import Plan
 from ..pipeline.progress import Progress
-from ..pipeline.settings import Settings
+from ..pipeline.settings import Settings, validated
 from .axes_editor import AxesEditor
 from .controls import add_collapsed, dropdown, group, message_line, row, tooltip
 from .form import Form
@@ -25,7 +25,9 @@ from .outputs import Outputs, role_of
 from .source import Appearance, channel_in_view, finest, layer_spacing, region_in_view
 from .worker import Cancelled, Task
 
-_ADVANCED_SETTINGS = ("noise", "sigma", "span_time", "seed", "tile_size", "threads")
+_LISTED = 4
+_CAMERA = ("gain", "offset", "read_noise")
+_ADVANCED = ("noise", "sigma", *_CAMERA, "span_time", "seed", "tile_size", "threads")
 
 
 class Panel(Container[Widget]):
@@ -39,6 +41,7 @@ class Panel(Container[Widget]):
         self._outputs = Outputs(self._viewer, self.method.title)
         self._task: Task | None = None
         self._closed = False
+        self._noise: dict[str, NoiseModel] = {}
         super().__init__(labels=False)
         self._build()
         self._connect()
@@ -72,12 +75,25 @@ class Panel(Container[Widget]):
         self.cancel_button = PushButton(text="Cancel", tooltip="Stop the work and add nothing.")
         self.progress = ProgressBar(max=1000)
         self.status = message_line()
+        self.noise_button = PushButton(
+            text="Show the noise",
+            tooltip="Plot what was measured, and the model that was fitted to it.",
+            visible=False,
+        )
 
         buttons = [self.preview_button, self.denoise_button, self.cancel_button]
         self._inputs = [row(self.layer), self.axes, row(self.strength)]
-        self.extend([*self._inputs, group(buttons, "horizontal"), self.progress, self.status])
-        shared = {name: Settings.model_fields[name] for name in _ADVANCED_SETTINGS}
-        self.advanced = Form(self.method.model_fields | shared)
+        self.extend(
+            [
+                *self._inputs,
+                group(buttons, "horizontal"),
+                self.progress,
+                self.status,
+                self.noise_button,
+            ]
+        )
+        shared = Settings.model_fields | PoissonGaussianNoise.model_fields
+        self.advanced = Form(self.method.model_fields | {name: shared[name] for name in _ADVANCED})
         self.advanced_toggle = add_collapsed(self, "Advanced", self.advanced)
         self.native.layout().addStretch(1)
         self.min_width = 300
@@ -86,6 +102,7 @@ class Panel(Container[Widget]):
         self.preview_button.clicked.connect(partial(self._start, preview=True))
         self.denoise_button.clicked.connect(partial(self._start, preview=False))
         self.cancel_button.clicked.connect(self._cancel)
+        self.noise_button.clicked.connect(self._show_noise)
         self.layer.changed.connect(self._layer_changed)
         self.axes.changed.connect(self._advise)
         for name in ("inserted", "removed", "renamed"):
@@ -113,6 +130,7 @@ class Panel(Container[Widget]):
     def _advise(self) -> None:
         if self._task is not None:
             return
+        self.noise_button.visible = False
         if self.layer.value is None:
             self.status.value = "Open an image, or try File > Open Sample > Sparse denoise."
         elif "Q" in self.axes.letters:
@@ -141,7 +159,7 @@ class Panel(Container[Widget]):
                 axes=axes,
                 spacing=layer_spacing(layer, axes),
                 strength=round(self.strength.value, 6),
-                **self.advanced.values(),
+                **_with_camera(self.advanced.values()),
             )
             region = region_in_view(self._viewer, layer, axes) if preview else None
         except (TypeError, ValueError) as error:
@@ -155,10 +173,16 @@ class Panel(Container[Widget]):
             job, show = plan.run, partial(self._show_result, plan, look, layer, channel)
         else:
             job, show = partial(plan.preview, region), partial(self._show_preview, plan, look)
-        end = partial(self._end, show, time.perf_counter())
+        end = partial(
+            self._end,
+            show,
+            plan.image.split(region or plan.image.everything())[0],
+            time.perf_counter(),
+        )
         self._task = Task(f"{self.method.title} denoising", job, self._show_progress, end)
         self._show_progress(Progress(0, "Starting"))
         self._set_running(True)
+        self.noise_button.visible = False
         self._task.start()
 
     def _cancel(self) -> None:
@@ -181,7 +205,13 @@ class Panel(Container[Widget]):
         compiling = " (compiling, on first use only)" if is_compiling() else ""
         self.status.value = f"{progress.stage}{compiling}…"
 
-    def _end(self, show: Callable[[Floats, Model], str], started: float, outcome: Any) -> None:
+    def _end(
+        self,
+        show: Callable[[Floats, Model], str],
+        channels: list[int],
+        started: float,
+        outcome: Any,
+    ) -> None:
         self._task = None
         if self._closed:
             return
@@ -194,7 +224,17 @@ class Panel(Container[Widget]):
             self.status.value = f"Denoising failed: {str(outcome) or type(outcome).__name__}"
         else:
             seconds = time.perf_counter() - started
-            self.status.value = f"{show(*outcome)} in {seconds:.1f} s.\n{_describe(outcome[1])}"
+            self._noise = _named_noise(outcome[1], channels)
+            lines = [f"{name}{': ' * bool(name)}{noise}." for name, noise in self._noise.items()]
+            if len(lines) > _LISTED:
+                lines[_LISTED:] = [f"… and {len(lines) - _LISTED} more."]
+            self.status.value = "\n".join([f"{show(*outcome)} in {seconds:.1f} s.", *lines])
+            self.noise_button.visible = True
+
+    def _show_noise(self) -> None:
+        from .noise_plot import NoiseDialog  # Importing matplotlib takes a second.
+
+        NoiseDialog(self._noise, self._viewer.theme, self.native).show()
 
     def _show_preview(self, plan: Plan, look: Appearance, data: Floats, model: Model) -> str:
         self._outputs.add_preview(data, look, _record(plan, model))
@@ -223,17 +263,25 @@ def _record(plan: Plan, model: Model) -> dict[str, Any]:
         "parameters": plan.method.model_dump(),
         "axes": plan.image.axes,
         **plan.settings.model_dump(exclude={"noise"}),
-        "noise": [noise.model_dump() for noise in model.noise],
+        "noise": [{"kind": type(noise).__name__, **noise.model_dump()} for noise in model.noise],
     }
 
 
-def _describe(model: Model, most: int = 4) -> str:
-    """What was found, a line for each channel."""
-    if len(model.noise) == 1:
-        return f"{model.noise[0]}."
-    rgb = len(model.channels) < len(model.noise)
-    names = cycle(["Red", "Green", "Blue"]) if rgb else (f"Channel {n}" for n in count())
-    lines = [f"{name}: {noise}." for name, noise in zip(names, model.noise[:most], strict=False)]
-    if len(model.noise) > most:
-        lines.append(f"… and {len(model.noise) - most} more.")
-    return "\n".join(lines)
+def _with_camera(values: dict[str, Any]) -> dict[str, Any]:
+    """Turn the form's camera numbers, if any were typed, into a noise model."""
+    camera = {name: values.pop(name) for name in _CAMERA if name in values}
+    if not camera:
+        return values
+    if "gain" not in camera:
+        raise ValueError("gain: is needed with an offset or a read noise; enter it, or clear them")
+    if "sigma" in values or values["noise"] not in ("auto", "poisson-gaussian"):
+        raise ValueError("gain: describes photon noise; clear it, or σ and the noise model")
+    return values | {"noise": validated(PoissonGaussianNoise, camera)}
+
+
+def _named_noise(model: Model, channels: list[int]) -> dict[str, NoiseModel]:
+    """The noise of the `channels` that a model holds, under names that tell them apart."""
+    colours = ["red", "green", "blue"] if len(model.noise) > len(channels) else [""]
+    numbers = [f"channel {number}" for number in channels] if channels != [0] else [""]
+    names = (f"{number} {colour}".strip().capitalize() for number in numbers for colour in colours)
+    return dict(zip(names, model.noise, strict=True))

@@ -25,6 +25,6 @@ def _layer(sample: samples.Sample, **display: Any) -> LayerData:
         "axis_labels": tuple(sample.axes),
         "scale": sample.scale,
         "units": (sample.unit,) * len(sample.axes),
-        "contrast_limits": (sample.clean.min() - 10, sample.clean.max()),
+        "contrast_limits": (sample.clean.min() - 5, sample.clean.max()),
     }
     return [(sample.noisy, keywords | display, "image")]

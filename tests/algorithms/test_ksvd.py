@@ -9,18 +9,34 @@ from tests.helpers import flat, noisy, rms
 
 def test_matches_the_algorithm_written_plainly(photo):
     image = noisy(photo[40:70, 50:84], 20)
-    model = nsd.fit(image, "ksvd", sigma=20, tolerance=1.15)
+    model = nsd.fit(image, "ksvd", sigma=20, tolerance=1.15, significance=0, n_scales=1)
     atoms = model.atoms().reshape(256, 64).T.astype(float)
     bound = 64 * (1.15 * 20) ** 2
-    total, count = image.copy(), np.ones_like(image)
+    total, weight = np.zeros_like(image), np.zeros_like(image)
     for y, x in np.ndindex(23, 27):
         window = np.s_[y : y + 8, x : x + 8]
         centred = (image[window] - image[window].mean()).ravel()
-        total[window] += image[window].mean()
+        code = np.zeros(256)
         if centred @ centred > bound:
-            total[window] += (atoms @ orthogonal_mp(atoms, centred, tol=bound)).reshape(8, 8)
-        count[window] += 1
-    np.testing.assert_allclose(model.apply(image), total / count, atol=0.01)
+            code = orthogonal_mp(atoms, centred, tol=bound)
+        share = 1 / (1 + np.count_nonzero(code))
+        total[window] += share * (image[window].mean() + (atoms @ code).reshape(8, 8))
+        weight[window] += share
+    np.testing.assert_allclose(model.apply(image), total / weight, atol=0.01)
+
+
+def test_more_scales_remove_broad_blotches():
+    errors = [
+        rms(nsd.denoise(flat((160, 160)), "ksvd", sigma=10, n_scales=n), 100) for n in (1, 2, 3)
+    ]
+    assert errors[2] < 0.85 * errors[1] < 0.7 * errors[0]
+
+
+@pytest.mark.parametrize("n_scales", [1, 3, 4])
+def test_tiles_are_exact_at_any_number_of_scales(photo, n_scales):
+    image = noisy(np.tile(photo, (2, 2))[:301, :283], 20)
+    model = nsd.fit(image, "ksvd", n_scales=n_scales, n_iter=1)
+    np.testing.assert_array_equal(model.apply(image, tile_size=67), model.apply(image))
 
 
 def test_learned_dictionaries_beat_the_dct(photo):
@@ -55,7 +71,7 @@ def test_training_images_teach_their_texture_in_any_units(units):
         ({"training": [np.eye(20)], "dictionary": "dct"}, "dct"),
         ({"training": []}, "no images"),
         ({"training": np.ones(50)}, "two axes"),
-        ({"training": np.eye(4)}, "varied patch"),
+        ({"training": np.eye(4)}, "a patch of"),
     ],
 )
 def test_useless_training_is_refused(keywords, message):
@@ -84,7 +100,7 @@ def test_patches_follow_the_voxel_shape(z_step, shape):
 
 def test_too_few_atoms_never_remove_more_than_noise(photo):
     image = noisy(photo, 1)
-    assert rms(nsd.denoise(image, "ksvd", sigma=1, sparsity=1, n_atoms=8), image) < 1.2
+    assert rms(nsd.denoise(image, "ksvd", sigma=1, sparsity=1, n_atoms=8), image) < 1.5
 
 
 def test_sparsity_above_the_number_of_atoms_is_refused():

@@ -20,6 +20,14 @@ def colin27(data):
     return volume[58:122, 70:134, 60:124]
 
 
+def pairs(data, name):
+    """A microscopy set's names, noisy images, truths and peaks."""
+    for path in sorted((data / "microscopy" / name / "noisy").iterdir()):
+        image, truth = read(path), read(path.parent.parent / "truth" / path.name)
+        gain, offset = (1, 0) if name == "fmd" else np.polyfit(truth.ravel(), image.ravel(), 1)
+        yield path.stem, image, gain * truth + offset, 255 * gain
+
+
 def psnr(result, truth, peak=255):
     return 10 * np.log10(peak**2 / np.mean((result - truth) ** 2))
 

@@ -9,6 +9,7 @@ from qtpy.QtCore import Qt
 import napari_sparse_denoise as nsd
 from napari_sparse_denoise.algorithms import METHODS
 from napari_sparse_denoise.widgets.demo import open_demo
+from napari_sparse_denoise.widgets.noise_plot import NoiseDialog
 from tests.helpers import flat, noisy
 
 
@@ -138,6 +139,40 @@ def test_bad_settings_are_refused_before_any_work(viewer, ui, values, words):
     ui.button("Denoise").click()
     assert ui.button("Denoise").isEnabled()
     assert all(word in ui.status for word in words)
+
+
+def test_camera_numbers_reach_the_worker_and_the_record(viewer, ui, rng):
+    image = 2.5 * rng.poisson(3, (48, 48)) - 1024
+    viewer.add_image(image)
+    ui.set(offset="-1024")
+    ui.run()
+    assert "gain" in ui.status
+    assert not ui.made("result")
+    ui.set(gain="2.5", read_noise="3e-5")
+    ui.run()
+    (result,) = ui.made("result")
+    camera = {"gain": 2.5, "offset": -1024, "read_noise": 3e-5}
+    assert result.metadata["sparse_denoise"]["noise"][0].items() >= camera.items()
+    expected = nsd.denoise(image, "ksvd", noise=nsd.PoissonGaussianNoise(**camera))
+    np.testing.assert_array_equal(result.data, expected)
+    ui.button("Show the noise").click()
+    assert "given" in ui.panel.native.findChild(NoiseDialog).figure.axes[0].get_title()
+
+
+def test_the_noise_of_each_channel_is_named_and_plotted(viewer, ui, rng):
+    photons = 2 * rng.poisson(np.tile(np.linspace(2, 60, 200), (200, 1)))
+    image = np.stack([flat((200, 200)), photons])
+    viewer.add_image(image, axis_labels="cyx")
+    assert not ui.button("Show the noise").isVisible()
+    ui.run()
+    assert "Channel 0: Gaussian noise" in ui.status
+    assert "Channel 1: Photon noise, gain" in ui.status
+    ui.button("Show the noise").click()
+    dialog = ui.panel.native.findChild(NoiseDialog)
+    dialog.channel.setCurrentIndex(1)
+    dialog.figure.canvas.draw()
+    for line in dialog.figure.axes[0].lines:
+        np.testing.assert_allclose(line.get_ydata(), 2 * line.get_xdata(), rtol=0.2)
 
 
 def test_a_mask_is_refused(viewer, ui):

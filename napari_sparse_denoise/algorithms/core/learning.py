@@ -35,7 +35,7 @@ def learn_dictionary(
     sparsity: int,
     n_iter: int,
     tick: Callable[[float], None],
-    per_round: int = 16_000,
+    per_round: int = 10_000,
 ) -> tuple[Floats, Indices]:
     """Improve `atoms` (unit-norm rows) for `signals` (padded rows, in random order).
 

@@ -60,8 +60,10 @@ class Coder:
         self._gram = simd.zeros(len(atoms), len(atoms))
         multiply_rows(self._atoms, np.arange(len(atoms)), self._columns, self._gram)
 
-    def encode(self, signals: Floats, bound: float, codes: Codes) -> None:
+    def encode(self, signals: Floats, bound: float, codes: Codes, least: float = 0) -> None:
         """Fill `codes`, adding atoms until the squared residual is within `bound` or it is full.
+
+        A signal also stops when the best atom would explain no more energy than `least`.
 
         `signals` has one signal a row and is padded by `simd.padded`.
         """
@@ -77,7 +79,7 @@ class Coder:
             live=np.empty(_LOCKSTEP, np.intp),
             choice=np.empty(_LOCKSTEP, np.intp),
         )
-        _encode(signals, self._columns, self._gram, float(bound), work, codes)
+        _encode(signals, self._columns, self._gram, float(bound), float(least), work, codes)
 
     def subtract(self, signals: Floats, codes: Codes) -> None:
         """Turn `signals` into their residuals, in place."""
@@ -98,7 +100,13 @@ class _Work(NamedTuple):
 
 @kernel
 def _encode(
-    signals: Floats, columns: Floats, gram: Floats, bound: float, work: _Work, codes: Codes
+    signals: Floats,
+    columns: Floats,
+    gram: Floats,
+    bound: float,
+    least: float,
+    work: _Work,
+    codes: Codes,
 ) -> None:
     waiting = 0
     for i in range(len(signals)):
@@ -110,12 +118,12 @@ def _encode(
         if waiting == _GROUP or i == len(signals) - 1:
             multiply_rows(signals, work.rows[:waiting], columns, work.correlations)
             for first in range(0, waiting, _LOCKSTEP):
-                _pursue(first, min(_LOCKSTEP, waiting - first), gram, work, codes)
+                _pursue(first, min(_LOCKSTEP, waiting - first), least, gram, work, codes)
             waiting = 0
 
 
 @kernel
-def _pursue(first: int, size: int, gram: Floats, work: _Work, codes: Codes) -> None:
+def _pursue(first: int, size: int, least: float, gram: Floats, work: _Work, codes: Codes) -> None:
     """Code `size` signals of the group, an atom each in turn."""
     correlations, basis, factor, rows, excess, live, choice = work
     counts, atoms, weights = codes
@@ -137,7 +145,7 @@ def _pursue(first: int, size: int, gram: Floats, work: _Work, codes: Codes) -> N
                 overlap = basis[j * _LOCKSTEP + s, atom]
                 factor[s, step, j] = overlap
                 outside -= overlap * overlap
-            if outside < _DEPENDENT or correlations[first + s, atom] == 0:
+            if outside < _DEPENDENT or correlations[first + s, atom] ** 2 <= least * outside:
                 continue
             factor[s, step, step] = np.float32(1) / np.sqrt(outside)
             weight = correlations[first + s, atom] * factor[s, step, step]

@@ -4,23 +4,25 @@ Images are C-contiguous float32 with axes (Z, Y, X). A patch is a flat position 
 flat offsets, so the same kernels serve 2D and 3D.
 """
 
+import itertools
 import math
-from collections.abc import Iterator, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...noise.flat import all_in_window
+from ...noise.gaps import all_in_window
 from . import simd
 from .jit import kernel
 from .linalg import Floats, Indices
+from .threads import thread_map
 
 Shape = tuple[int, ...]
 Offsets = NDArray[np.uintp]
 
 # Values in one batch of patches: half a megabyte, which stays in the processor's cache.
 _BATCH_VALUES = 2**17
+_BAND_PIXELS = 2**14
 
 
 class PatchGrid:
@@ -40,14 +42,13 @@ class PatchGrid:
         """Flat positions of the patches with these numbers, counted in reading order."""
         return np.ravel_multi_index(np.unravel_index(numbers, self.corners), self.shape)
 
-    def batches(self) -> Iterator[tuple[Indices, float]]:
-        """Positions of all the patches in order, each batch with the share done after it."""
+    def batches(self) -> Iterator[Indices]:
+        """Positions of all the patches in order, a few whole lines at a time."""
         *lines, width = self.corners
         starts = self.positions(np.arange(math.prod(lines)) * width)
         step = max(1, _BATCH_VALUES // (self.size * width))
         for first in range(0, len(starts), step):
-            positions = (starts[first : first + step, None] + np.arange(width)).ravel()
-            yield positions, min(1, (first + step) / len(starts))
+            yield (starts[first : first + step, None] + np.arange(width)).ravel()
 
     def gather(self, image: Floats, positions: Indices) -> Floats:
         """One padded row a patch, less its mean."""
@@ -59,13 +60,37 @@ class PatchGrid:
         """Add each patch, times its weight, to the image `total`."""
         _scatter(patches, weights, positions, self._offsets, total.reshape(-1))
 
-    def coverage(self) -> Floats:
-        """For each pixel, the number of patches that cover it."""
-        counts = (
-            np.convolve(np.ones(corners, np.float32), np.ones(extent, np.float32))
-            for corners, extent in zip(self.corners, self.patch_shape, strict=True)
-        )
-        return reduce(np.multiply.outer, counts)
+    def coverage(self, weights: Floats) -> Floats:
+        """For each pixel, the sum of the `weights`, one a patch, of the patches that cover it."""
+        total = weights.reshape(self.corners)
+        for axis, extent in enumerate(self.patch_shape):
+            lines = np.moveaxis(total, axis, 0)
+            spread = np.zeros_like(lines, shape=(len(lines) + extent - 1, *lines.shape[1:]))
+            for shift in range(extent):
+                spread[shift : shift + len(lines)] += lines
+            total = np.moveaxis(spread, 0, axis)
+        return total
+
+
+def in_bands(
+    function: Callable[[Floats], Floats], image: Floats, reach: int, tick: Callable[[float], None]
+) -> Floats:
+    """Apply, on several threads, a function of the pixels within `reach` rows of each pixel."""
+    height = image.shape[1]
+    count = max(1, min(height // (12 * reach + 1), image.size // _BAND_PIXELS))
+    count -= count % 2 * (count > 1)
+    bounds = [height * i // count for i in range(count + 1)]
+    result = np.empty_like(image)
+    finished = itertools.count(1)
+
+    def one(rows: tuple[int, int]) -> None:
+        top = max(0, rows[0] - reach)
+        band = function(np.ascontiguousarray(image[:, top : rows[1] + reach]))
+        result[:, rows[0] : rows[1]] = band[:, rows[0] - top : rows[1] - top]
+        tick(next(finished) / count)
+
+    thread_map(one, list(itertools.pairwise(bounds)))
+    return result
 
 
 def sample_patches(

@@ -1,10 +1,10 @@
 """Threads for batches and tiles. Work is cut up without regard to their number."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -13,8 +13,7 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# A pool's own threads see the default, so nested maps run serially and cannot deadlock.
-_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
+_local = threading.local()
 
 
 @cache
@@ -53,22 +52,51 @@ _serial_blas = _SerialBlas()
 @contextmanager
 def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
     """Give `thread_map` this many threads, and leave none running afterwards."""
+
+    def join() -> None:
+        _local.team = pool, threads
+
     with _serial_blas:
-        pool = ThreadPoolExecutor(threads, thread_name_prefix="sparse-denoise")
-        token = _pool.set(pool)
+        pool = ThreadPoolExecutor(threads, "sparse-denoise", join)
+        outer = getattr(_local, "team", (None, 1))
+        join()
         try:
             yield pool
         finally:
-            _pool.reset(token)
+            _local.team = outer
             pool.shutdown(cancel_futures=True)
 
 
 def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """``[function(item) for item in items]``, on the job's threads if it has any."""
-    pool = _pool.get()
-    if pool is None or len(items) == 1:
-        return [function(item) for item in items]
-    return list(pool.map(function, items))
+    """``[function(item) for item in items]``, helped by whichever of the job's threads are idle.
+
+    The caller works too, and never waits for a helper that has not started. So maps may nest:
+    one large tile uses every core, and many tiles use one each.
+    """
+    pool, threads = getattr(_local, "team", (None, 1))
+    waiting = deque(enumerate(items))
+    results: dict[int, Result] = {}
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    number, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[number] = function(item)
+        finally:
+            waiting.clear()
+
+    helpers = [pool.submit(work) for _ in range(min(threads, len(items)) - 1)] if pool else []
+    try:
+        work()
+    finally:
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()
+    return [results[number] for number in range(len(items))]
 
 
 def batches(count: int, size: int) -> list[slice]:

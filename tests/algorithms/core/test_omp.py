@@ -52,6 +52,13 @@ def test_stops_at_the_error_bound_and_gives_no_atom_within_it(rng):
     np.testing.assert_allclose(residuals[:, :36], signals - dense @ atoms, atol=1e-4)
 
 
+def test_an_atom_that_explains_too_little_is_not_taken():
+    signals = simd.padded(np.array([[5.0, -4, 2.9, 1], [2, 2, 2, 2]]))
+    codes = Codes.empty(2, 4)
+    Coder(np.eye(4)).encode(signals, 0, codes, least=9)
+    assert codes.counts.tolist() == [2, 0]
+
+
 def test_duplicate_and_zero_atoms_give_the_projection_on_their_span(rng):
     basis = np.eye(16)[:3]
     atoms = np.vstack([basis, basis, np.zeros((2, 16))])

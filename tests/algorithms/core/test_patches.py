@@ -13,14 +13,15 @@ def test_gather_and_scatter_match_numpy(patch_shape, corners):
     shape = tuple(p + c - 1 for p, c in zip(patch_shape, corners, strict=True))
     image = np.random.default_rng(0).standard_normal(shape).astype(np.float32)
     grid = PatchGrid(shape, patch_shape)
-    positions = np.concatenate([positions for positions, _ in grid.batches()])
+    positions = np.concatenate(list(grid.batches()))
     windows = sliding_window_view(image, patch_shape).reshape(len(grid), -1)
     centred = windows - windows.mean(axis=1, keepdims=True)
     np.testing.assert_allclose(grid.gather(image, positions)[:, : grid.size], centred, atol=1e-5)
 
+    weights = np.linspace(1, 3, len(grid), dtype=np.float32)
     total = np.zeros_like(image)
-    grid.scatter(windows.copy(), np.full(len(grid), 2, np.float32), positions, total)
-    np.testing.assert_allclose(total / grid.coverage(), 2 * image, atol=1e-4)
+    grid.scatter(windows.copy(), weights, positions, total)
+    np.testing.assert_allclose(total / grid.coverage(weights), image, atol=1e-4)
 
 
 def test_sampling_is_bounded_and_skips_gaps_and_small_images(rng):

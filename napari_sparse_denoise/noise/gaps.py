@@ -1,0 +1,163 @@
+"""Finding the pixels that hold no measurement: padding, masks, saturation and dead values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+
+# Noise does not repeat one value 25 times, in a square or in a line.
+_WINDOWS = ((5, 5), (1, 25), (25, 1))
+_DARK_WINDOW = (25, 25)
+_SMALL_WINDOW = (3, 3)
+#: How far away, along Y and X, a pixel can change the verdict on another.
+REACH = 24
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """Tells which pixels of a channel to leave out of estimates and keep in results.
+
+    Those are non-finite pixels and runs of equal values, except as follows.
+
+    Attributes
+    ----------
+    dark
+        A value that noisy pixels take all the time, such as a photon counter's zero. Only a
+        large area of it is padding.
+    padding, ceiling
+        The lowest value if it masks parts of the image, and the one at which the detector
+        saturates. Even a small area of either is a gap, but a lone pixel is clipped noise.
+    stuck
+        The values of salt-and-pepper noise, or of such padding as no data comes near. Every
+        pixel that has one is a gap.
+    """
+
+    dark: float | None = None
+    padding: float | None = None
+    ceiling: float | None = None
+    stuck: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, blocks: Sequence[NDArray[Any]]) -> Self:
+        """Find a channel's special values in a sample of (Z, Y, X) blocks."""
+        values = np.concatenate([block[np.isfinite(block)] for block in blocks])
+        if not len(values):
+            return cls()
+        low, high = (
+            float(v) if _piles_up(values, v) else None for v in (values.min(), values.max())
+        )
+        stuck = tuple(v for v in (low, high) if v is not None and _is_stuck(blocks, v, (low, high)))
+        ceiling = None if high in stuck else high
+        value, share = _commonest_run(blocks)
+        if share > 0.05:
+            return cls(dark=value, ceiling=ceiling, stuck=stuck)
+        if value is None or value != values.min():
+            return cls(ceiling=ceiling, stuck=stuck)
+        # Padding that lies far below the data cannot be clipped noise, however small the hole.
+        rest = np.quantile(values[values > value], [0, 0.1]) if values.max() > value else [0, 0]
+        if rest[0] - value > rest[1] - rest[0]:
+            stuck = (*stuck, value)
+        return cls(padding=value, ceiling=ceiling, stuck=stuck)
+
+    def find(self, values: NDArray[Any]) -> Mask:
+        """The gaps among values whose last two axes are Y and X."""
+        result = in_constant_run(values)
+        if self.dark is not None:
+            dark = values == self.dark
+            result = np.where(dark, _in_window(dark, _DARK_WINDOW), result)
+        for extreme in {self.padding, self.ceiling} - {None}:
+            equal = values == extreme
+            areas = _in_window(equal, _SMALL_WINDOW)
+            if areas.any():  # Take in their ragged rims.
+                result |= _grown(areas, equal)
+        return result | np.isin(values, self.stuck) | ~np.isfinite(values)
+
+
+def _piles_up(values: NDArray[Any], extreme: float) -> bool:
+    """Whether far more pixels have an extreme value than have the values next to it."""
+    distances = np.abs(values - extreme)
+    count = np.count_nonzero(distances == 0)
+    if count < 4 or 2 * count >= len(values):
+        return False
+    nearest = np.partition(distances, 2 * count)[: 2 * count]
+    return len(np.unique(nearest)) > 3
+
+
+def _is_stuck(blocks: Sequence[NDArray[Any]], value: float, extremes: Sequence[Any]) -> bool:
+    """Whether pixels of this value are strewn about with no regard to their neighbours."""
+    triples = []
+    for block in blocks:
+        z, y, x = np.nonzero(block[..., 1:-1] == value)
+        triples.append(np.stack([block[z, y, x], block[z, y, x + 2]]))
+    sides = np.hstack(triples)
+    ordinary = np.isfinite(sides) & (sides != extremes[0]) & (sides != extremes[1])
+    left, right = sides[:, ordinary.all(axis=0)]
+    if len(left) < max(4, 0.05 * sides.shape[1]):
+        return False
+    return bool(np.abs((left + right) / 2 - value).mean() > 4 * np.abs(left - right).mean())
+
+
+def _commonest_run(blocks: Sequence[NDArray[Any]]) -> tuple[float | None, float]:
+    """The value of most constant runs, and the share of the pixels outside them that have it."""
+    runs = [in_constant_run(block) for block in blocks]
+    inside = np.concatenate([block[run] for block, run in zip(blocks, runs, strict=True)])
+    if not len(inside):
+        return None, 0
+    values, counts = np.unique(inside[:: len(inside) // 10_000 + 1], return_counts=True)
+    value = values[counts.argmax()]
+    outside = np.concatenate([block[~run] for block, run in zip(blocks, runs, strict=True)])
+    return float(value), np.count_nonzero(outside == value) / max(1, len(outside))
+
+
+def all_in_window(mask: Mask, length: int, axis: int) -> Mask:
+    """Whether all `length` entries from each one onward are true; `axis` gets shorter."""
+    lines = np.moveaxis(mask, axis, 0)
+    covered = 1
+    while covered < length:
+        shift = min(covered, length - covered)
+        lines = lines[:-shift] & lines[shift:]
+        covered += shift
+    return np.moveaxis(lines, 0, axis)
+
+
+def in_constant_run(values: NDArray[Any]) -> Mask:
+    """Pixels that lie in a square or a line of equal values in their YX plane."""
+    across = values[..., 1:] == values[..., :-1]
+    down = values[..., 1:, :] == values[..., :-1, :]
+    result = np.zeros(values.shape, bool)
+    for rows, columns in _WINDOWS:
+        if values.shape[-2] < rows or values.shape[-1] < columns:
+            continue
+        corners: Any = np.True_
+        if columns > 1:
+            corners = all_in_window(all_in_window(across, columns - 1, -1), rows, -2)
+        if rows > 1 and corners.any():
+            corners = corners & all_in_window(
+                down[..., : down.shape[-1] - columns + 1], rows - 1, -2
+            )
+        if corners.any():
+            result |= _spread(corners, (rows, columns))
+    return result
+
+
+def _in_window(mask: Mask, window: tuple[int, int]) -> Mask:
+    """The part of `mask` that windows lying wholly within it cover."""
+    if mask.shape[-2] < window[0] or mask.shape[-1] < window[1]:
+        return np.zeros_like(mask)
+    return _spread(all_in_window(all_in_window(mask, window[0], -2), window[1], -1), window)
+
+
+def _grown(areas: Mask, within: Mask) -> Mask:
+    for _ in range(4):
+        areas = _spread(areas, (3, 3))[..., 1:-1, 1:-1] & within
+    return areas
+
+
+def _spread(corners: Mask, window: tuple[int, int]) -> Mask:
+    """The pixels of the windows that start at `corners`."""
+    margins = [(0, 0)] * (corners.ndim - 2) + [(extent - 1, extent - 1) for extent in window]
+    return ~all_in_window(all_in_window(~np.pad(corners, margins), window[0], -2), window[1], -1)

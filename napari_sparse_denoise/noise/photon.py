@@ -1,0 +1,84 @@
+"""Photon noise with a camera's gain, offset and read noise."""
+
+from functools import lru_cache
+
+import numpy as np
+from pydantic import Field
+from scipy import special
+
+from .correlation import Values
+from .models import NoiseModel, figure
+
+
+class PoissonGaussianNoise(NoiseModel):
+    """A pixel is ``gain × Poisson(photons) + offset + Normal(0, read_noise)``.
+
+    It is stabilised by the generalised Anscombe transform, and inverted through that
+    transform's exact mean [1]_. The algebraic inverse would be 18% low at one photon.
+
+    References
+    ----------
+    .. [1] M. Mäkitalo and A. Foi, "Optimal inversion of the generalized Anscombe transformation
+           for Poisson-Gaussian noise", IEEE Trans. Image Process. 22(1), 2013.
+    """
+
+    gain: float = Field(
+        gt=0,
+        title="Camera gain",
+        description="Grey levels per detected photon, if you know your camera's numbers. A data "
+        "sheet's electrons per count is one over this. Automatic: measured from the image.",
+    )
+    offset: float = Field(
+        0, title="Camera offset", description="The grey level with no light. Needs the gain."
+    )
+    read_noise: float = Field(
+        0,
+        ge=0,
+        title="Read noise",
+        description="The standard deviation with no light, in grey levels: a data sheet's "
+        "electrons times the gain. Needs the gain.",
+    )
+
+    def variance(self, levels: Values) -> Values:
+        return np.maximum(self.gain * (levels - self.offset) + self.read_noise**2, 0)
+
+    def stabilise(self, values: Values) -> Values:
+        return _anscombe((values - self.offset) / self.gain, self.read_noise / self.gain)
+
+    def _invert(self, means: Values) -> Values:
+        read = self.read_noise / self.gain
+        photons = _asymptotic_inverse(means, read) + np.interp(means, *_corrections(read), right=0)
+        return self.gain * photons + self.offset
+
+    def _summary(self) -> str:
+        return f"Photon noise, gain {figure(self.gain)}"
+
+
+def _knee(read: float) -> float:
+    """Below this the square root gives way to its tangent, so that no value is ever clipped."""
+    return 3 / 8 + read**2 / 2
+
+
+def _anscombe(photons: Values, read: float) -> Values:
+    shifted, knee = photons + 3 / 8 + read**2, _knee(read)
+    return 2 * np.sqrt(np.maximum(shifted, knee)) + np.minimum(shifted - knee, 0) / np.sqrt(knee)
+
+
+def _asymptotic_inverse(means: Values, read: float) -> Values:
+    knee = 2 * np.sqrt(_knee(read))
+    shifted = np.maximum(means, knee) ** 2 / 4 + np.minimum(means - knee, 0) * knee / 2
+    return shifted - 1 / 8 - read**2
+
+
+@lru_cache(maxsize=64)
+def _corrections(read: float) -> tuple[Values, Values]:
+    """Exact stabilised means up to 60 photons, and what the asymptotic inverse lacks at each."""
+    photons = np.linspace(0, np.sqrt(60), 200) ** 2
+    counts = np.arange(120.0)
+    chances = np.exp(
+        special.xlogy(counts, photons[:, None]) - photons[:, None] - special.gammaln(counts + 1)
+    )
+    steps = np.linspace(-6, 6, 241)
+    bell = np.exp(-(steps**2) / 2)
+    means = chances @ _anscombe(counts[:, None] + read * steps, read) @ (bell / bell.sum())
+    return means, photons - _asymptotic_inverse(means, read)

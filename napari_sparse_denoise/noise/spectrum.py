@@ -1,0 +1,194 @@
+"""Measuring how noise is correlated, from its spectrum in the flattest squares.
+
+Even those hold some specimen, at slow frequencies. So the fast frequencies, which a specimen
+hardly reaches, decide whether the noise is correlated at all, and bound it at the slow ones.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import nnls
+
+from .correlation import Correlation, Values
+from .gaps import Mask
+from .squares import SIZE, Squares, cosines
+
+_V, _U = np.indices((SIZE, SIZE))  # Frequency down the rows, and along them.
+_RADIUS = np.hypot(_U, _V)
+_SLOW = _RADIUS < 2.5
+_MIDDLE = ~_SLOW & (_RADIUS < 5.8)
+_FASTEST = _RADIUS > 7.5
+_ABOVE_BELL = 1.15
+# Bands that are equally strong in white noise.
+_PAIRS = (
+    ((_RADIUS >= 4) & (_RADIUS < 6), _FASTEST),
+    ((_U >= 5) & (_V <= 2), (_V >= 5) & (_U <= 2)),
+)
+# Bands within this ratio count as equal: a correlation of about 0.08 between neighbours.
+_WHITE_RATIO = 1.3
+_LEAST_DEPTH_CORRELATION = 0.1
+
+
+def measure_spectrum(squares: Squares, variances: Values) -> tuple[Values, int]:
+    """The 8×8 spectrum of the flattest squares, relative to `variances`, and their number."""
+    lit = variances > 0
+    power = squares.coefficients[lit] ** 2 / variances[lit, None].astype(np.float32)
+    surroundings = squares.surroundings[lit] / variances[lit]
+    count = int(np.clip(800, 0.08 * len(power), 0.6 * len(power)))
+    telling = (1 / (1 + (_RADIUS.ravel() / 3) ** 2)).astype(np.float32)
+    spectrum = np.median(power[:: len(power) // 1000 + 1], axis=0) * 2 + 1e-6
+    for _ in range(2):
+        terms = power * (telling / spectrum)
+        nearby = 8 * np.log1p(SIZE**2 * surroundings / spectrum[[1, SIZE]].mean())
+        roughness = terms.sum(axis=1) + nearby.astype(np.float32)
+        # Each frequency is measured in the squares that all the others find flat.
+        chosen = roughness[:, None] - terms <= np.partition(roughness, count)[count]
+        spectrum = np.sum(np.minimum(power, 12 * spectrum) * chosen, axis=0) / chosen.sum(axis=0)
+        spectrum += 1e-6 * spectrum.mean() + 1e-12
+    return spectrum.reshape(SIZE, SIZE).astype(float), count
+
+
+class SpectrumFit(NamedTuple):
+    """The correlation of what flat squares hold, of the noise in that, and the noise's share."""
+
+    seen: Correlation
+    noise: Correlation
+    share: float
+
+
+def fit_spectrum(spectrum: Values, count: int, stripes_run_on: Sequence[bool]) -> SpectrumFit:
+    """The correlation within a plane, from a spectrum that was measured in `count` squares."""
+    # The relative error of a band of a dozen frequencies; small images' squares overlap.
+    error = np.sqrt(2 / 12 / (count / 3))
+    spectrum = spectrum.copy()
+    stripes = []
+    for lines, runs_on in zip((spectrum, spectrum.T), stripes_run_on, strict=True):
+        # Stripes along rows are constant along them, and white across them.
+        beside = lines[3:, 1] * np.clip(lines[3:, 1].sum() / lines[3:, 2].sum(), 1, 2) ** (1 / 3)
+        excess = np.mean(lines[3:, 0] - beside)
+        striped = runs_on and excess > (0.3 + 3 * error) * beside.mean()
+        stripes.append(excess / SIZE if striped else 0.0)
+        if striped:
+            lines[1:, 0] = lines[1:, 1] * beside.sum() / lines[3:, 1].sum()
+
+    def describe(spectrum: Values) -> tuple[Correlation, float]:
+        lags = np.full((1, 1), spectrum[_RADIUS >= 4].mean())
+        if not _is_white(spectrum, error):
+            lags = _autocovariance(spectrum)
+        variance = lags[0, 0] + sum(stripes)
+        plane = np.clip(lags / lags[0, 0], -1, 1).tolist()
+        rows, columns = np.divide(stripes, variance)
+        return Correlation(plane=plane, row_stripes=rows, column_stripes=columns), variance
+
+    capped = _capped(spectrum)
+    seen, variance = describe(capped)
+    texture = 0 if _is_white(spectrum, error) else _texture_share(spectrum, capped)
+    if not texture:
+        return SpectrumFit(seen, seen, 1)
+    floor = np.minimum(capped, capped[_FASTEST].mean())
+    noise, noise_variance = describe(capped - texture * (capped - floor))
+    return SpectrumFit(seen, noise, noise_variance / variance)
+
+
+def expected_spectrum(correlation: Correlation, shape: tuple[int, int] = (SIZE, SIZE)) -> Values:
+    """The variance of each DCT coefficient of a square of unit noise."""
+    transform = np.kron(cosines(shape[0]), cosines(shape[1]))
+    covariance = correlation.unit_noise().covariance((1, *shape))
+    return np.einsum("ij,ij->i", transform @ covariance, transform).reshape(shape)
+
+
+def stripes_run_on(squares: Squares, variances: Values) -> list[bool]:
+    """For rows and for columns: whether what is constant along one is still there further on."""
+    answers = []
+    for axis, along, across in (2, _U, _V), (1, _V, _U):
+        signs = np.sign(squares.coefficients[:, ((along == 0) & (across >= 3)).ravel()])
+        agreement, error = _correlate(signs, squares.neighbours[axis], variances > 0)
+        answers.append(agreement > 0.1 + 3 * error)
+    return answers
+
+
+def depth_correlation(squares: Squares, variances: Values, flat: Mask) -> tuple[float, ...]:
+    """The correlation at lags of 0 to 3 slices, in the fast frequencies of `flat` squares."""
+    above, flat = squares.neighbours[0], flat & (variances > 0)
+    if above.max() < 0:
+        return (1.0,)
+    scaled = (
+        squares.coefficients[:, _RADIUS.ravel() > 4]
+        / np.sqrt(np.where(flat, variances, 1))[:, None]
+    )
+    scaled /= scaled[flat].std(axis=0) + 1e-30
+    lags, partners = [1.0], above
+    for _ in range(3):
+        correlation, error = _correlate(scaled, partners, flat)
+        if abs(correlation) < 4 * error + (_LEAST_DEPTH_CORRELATION if len(lags) == 1 else 0):
+            break
+        lags.append(correlation)
+        partners = np.where(partners >= 0, above[partners], -1)
+    return tuple(lags)
+
+
+def _correlate(rows: NDArray[Any], partners: NDArray[np.intp], usable: Mask) -> tuple[float, float]:
+    """The correlation of usable rows with their partners' rows, and its standard error."""
+    paired = usable & (partners >= 0) & usable[partners]
+    a, b = rows[paired].astype(float), rows[partners[paired]].astype(float)
+    energy = np.sqrt(np.sum(a * a) * np.sum(b * b))
+    return (float(np.clip(np.sum(a * b) / energy, -1, 1)), 2 / a.size**0.5) if energy else (0, 1)
+
+
+def _is_white(spectrum: Values, error: float) -> bool:
+    unequal = max(abs(np.log(spectrum[a].mean() / spectrum[b].mean())) for a, b in _PAIRS)
+    return bool(unequal < np.log(_WHITE_RATIO) + 3 * error)
+
+
+def _capped(spectrum: Values) -> Values:
+    """Cap the slow frequencies at the bell curve that the middle ones lie on.
+
+    Noise blurred over a pixel or two levels off towards zero frequency. Specimens keep rising.
+    """
+    terms = np.stack([np.ones_like(_RADIUS), _U**2, _V**2], axis=-1)
+    bell = np.exp(terms @ np.linalg.lstsq(terms[_MIDDLE], np.log(spectrum[_MIDDLE]))[0])
+    capped = np.where(_SLOW, np.minimum(spectrum, _ABOVE_BELL * bell), spectrum)
+    capped[0, 0] = max(capped[0, 1], capped[1, 0])
+    return capped
+
+
+def _texture_share(spectrum: Values, capped: Values) -> float:
+    """How much of what rises above the fastest frequencies is texture and not noise.
+
+    Texture shows as a large excess over the cap, and falls off as 1/frequency². Smooth shading
+    has an excess at the slowest frequency alone, so the next ones must bear it out.
+    """
+    slowest, next_slowest = _RADIUS == 1, _SLOW & (_RADIUS > 1)
+    strength = min(
+        np.mean((spectrum - 1.7 * capped)[slowest]),
+        4 * np.mean(((spectrum - capped) * _RADIUS**2)[next_slowest]),
+    )
+    rise = capped[_MIDDLE].mean() - capped[_FASTEST].mean()
+    return (
+        float(np.clip(strength * np.mean(_RADIUS[_MIDDLE] ** -2.0) / rise, 0, 1)) if rise > 0 else 0
+    )
+
+
+def _autocovariance(spectrum: Values) -> Values:
+    """Lags 0 to 7, as a mixture of smooth spectra. No weight is negative, so it is a valid one."""
+    lags, spectra = _bumps()
+    design = np.kron(spectra, spectra).T / spectrum.reshape(-1, 1)
+    scales = np.linalg.norm(design, axis=0)
+    weights = nnls(design / scales, np.ones(spectrum.size), maxiter=5000)[0] / scales
+    return lags.T @ weights.reshape(len(lags), -1) @ lags
+
+
+@cache
+def _bumps() -> tuple[Values, Values]:
+    """Along one axis: autocovariances whose spectra are bumps side by side, and their DCT power."""
+    distance = np.arange(SIZE)
+    lags = np.cos(np.outer(np.linspace(0, np.pi, 7), distance)) * np.exp(
+        -((distance / 2.2) ** 2) / 2
+    )
+    # Nothing slower than a square is measured: the first bump is flat-topped, never a spike.
+    lags[0] += 2 * lags[1]
+    covariances = lags[:, np.abs(np.subtract.outer(distance, distance))]
+    return lags, np.einsum("ui,bij,uj->bu", cosines(SIZE), covariances, cosines(SIZE))

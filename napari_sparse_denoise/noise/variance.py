@@ -1,0 +1,144 @@
+"""Measuring the noise's variance in bands of intensity."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .correlation import Values
+from .squares import Squares
+
+Indices = NDArray[np.intp]
+
+_FAST = 0.4
+_SLOW = 0.2
+_PLENTY = 20
+# The share of squares of pure noise that pass for it.
+_NOISE_LIKE = 0.55
+# Noise is safely below this many times the energy of the calmest fifth of the squares.
+_BOUND = 1.6
+# No law holds, and no texture is kept out, better than this share of the variance.
+_SYSTEMATIC = 0.04
+# Noise alone gives a square's slow frequencies and its surroundings one unit each.
+_CALM, _EDGE = 5, 30
+
+
+class Band(NamedTuple):
+    """The noise in one band of intensity, in the image's units.
+
+    Attributes
+    ----------
+    level, variance, error
+        The band's mean, its noise's variance, and that variance's relative error.
+    members
+        The squares that it was measured in. With none, the band is all texture, and `variance`
+        is only an upper bound.
+    pure
+        Whether most of the band looks like plain noise, so that it can be believed on its own.
+    """
+
+    level: float
+    variance: float
+    error: float
+    members: Indices
+    pure: bool
+
+
+def by_level(squares: Squares) -> list[Indices]:
+    """Group squares into bands of intensity, narrow where many lie and in the bright tail."""
+    # Sorting by a square's own mean sorts its noise too, which flattens the variance's slope
+    # in a dim image. Its surroundings are used instead, as far as they agree with it. In an
+    # image of one intensity, though, that noise is all there is to learn a slope from.
+    scatter = np.sqrt(_fast_energy(squares) / squares.pixels.shape[1])
+    levels = squares.levels
+    if levels.var() > 2 * np.mean(scatter**2):
+        levels = np.clip(squares.guides, levels - 3 * scatter, levels + 3 * scatter)
+    order = np.argsort(levels, kind="stable")
+    ranked = levels[order]
+    count = int(np.clip(len(levels) // 120, 1, 24))
+    spread = (ranked - ranked[0]) / (ranked[-1 - len(levels) // 500] - ranked[0] or 1)
+    place = np.linspace(0, 1, len(levels)) + np.sqrt(np.minimum(spread, 1))
+    starts = np.searchsorted(place, np.linspace(0, 2, count + 1)[1:-1])
+    # Equal levels stay together.
+    return [g for g in np.split(order, np.searchsorted(ranked, ranked[starts])) if len(g)]
+
+
+def rough_variances(squares: Squares, groups: list[Indices]) -> Values:
+    """A first guess for each square, up to a factor, that needs no knowledge of the spectrum.
+
+    Noise gives all of a band's squares much the same energy, and texture does not. An uneven
+    band gets a low guess, so that its squares look rough beside those of an even one.
+    """
+    energy = _fast_energy(squares)
+    points = []
+    for group in (group[energy[group] > 0] for group in groups):
+        if len(group):
+            low, middle = np.quantile(energy[group], [0.1, 0.5])
+            points.append((squares.levels[group].mean(), low**2 / middle))
+    guess = np.interp(squares.levels, *np.transpose(sorted(points))) if points else 0
+    return np.where(energy > 0, guess, 0)
+
+
+def measure_bands(squares: Squares, groups: list[Indices], spectrum: Values) -> list[Band]:
+    """Measure each band in those of its squares that look like noise with this `spectrum`.
+
+    Squares are picked by the shape of their spectrum and not by its size, which in Gaussian
+    noise is independent of the shape. So the choice does not bias the variance.
+    """
+    used = squares.frequency > _SLOW
+    power = squares.coefficients[:, used] ** 2 / spectrum.ravel()[used].astype(np.float32)
+    energy = power.mean(axis=1)
+    fast = power[:, squares.frequency[used] > _FAST].mean(axis=1)
+    noise_like = (fast >= 0.98 * energy) & (power.max(axis=1) <= 11 * energy)
+    centred = np.square(squares.pixels - squares.levels[:, None].astype(np.float32))
+    shares = centred / (centred.mean(axis=1, keepdims=True) + np.float32(1e-30))
+    kurtosis = np.mean(shares * shares, axis=1)
+
+    # Slow frequencies and surroundings are not measured, so they can point to flat places freely.
+    slow = np.mean(squares.coefficients[:, ~used] ** 2 / spectrum.ravel()[~used], axis=1)
+    structure = slow + squares.pixels.shape[1] * squares.surroundings / spectrum.flat[1]
+
+    bands = []
+    for group in groups:
+        members = group[noise_like[group]]
+        if len(members) < max(6, 0.04 * len(group)):
+            level, bound = squares.levels[group].mean(), np.quantile(fast[group], 0.2)
+            bands.append(Band(level, _BOUND * float(bound), np.inf, group[:0], pure=False))
+            continue
+        # Sparse photons scatter far more from square to square than Gaussian noise does.
+        scatter = np.sqrt(max(2, 1.3 * np.median(kurtosis[members]) - 1.7) / used.sum())
+        limit = 1 + 3.5 * scatter
+        purity = len(_lowest_cluster(members, energy, limit)) / len(group) / _NOISE_LIKE
+        if len(members) > 2 * _PLENTY:
+            calm = max(np.median(structure[members]), _CALM * np.median(energy[members]))
+            members = members[structure[members] <= calm]
+        members = _lowest_cluster(members, energy, limit)
+        # The fewer squares look like noise, the likelier that those few hold texture too.
+        doubt = _SYSTEMATIC / np.clip(purity, 1 / 3, 1)
+        error = np.hypot(scatter / np.sqrt(len(members) / 2), doubt)
+        level, variance = squares.levels[members].mean(), energy[members].mean(dtype=float)
+        pure = purity > 0.6 and np.median(structure[members]) <= _EDGE * variance
+        bands.append(Band(level, variance, error, members, bool(pure)))
+    return [
+        band._replace(
+            level=squares.origin + squares.unit * band.level,
+            variance=squares.unit**2 * band.variance,
+        )
+        for band in sorted(bands, key=lambda band: band.level)
+    ]
+
+
+def _fast_energy(squares: Squares) -> NDArray[np.float32]:
+    return np.mean(squares.coefficients[:, squares.frequency > _FAST] ** 2, axis=1)
+
+
+def _lowest_cluster(members: Indices, energy: NDArray[Any], limit: float) -> Indices:
+    """Texture and impulses only ever add energy: keep what lies within `limit` of the lowest."""
+    energies = energy[members]
+    mean = np.quantile(energies, 0.25)
+    if mean == 0:  # Too few photons to tell one square from another.
+        return members
+    for _ in range(5):
+        kept = energies <= limit * mean
+        mean = energies[kept].mean()
+    return members[kept]
