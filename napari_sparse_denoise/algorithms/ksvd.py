@@ -21,9 +21,9 @@ from .core.whitening import Whitening
 
 _PATCH_VOXELS = 64
 _MAX_PATCH_VOXELS = 1024
-_SAMPLED_VALUES = 120_000 * _PATCH_VOXELS
+_SAMPLED_VALUES = 100_000 * _PATCH_VOXELS
 # Learning stops coding this much sooner than denoising does, so that atoms take up less noise.
-_LEARNING_MARGIN = 1.2
+_LEARNING_MARGIN = 1.18
 _LEARNING_SPARSITY = 12
 _CLEAN_SPARSITY = 6
 _ROUNDING = 1e-4
@@ -110,7 +110,7 @@ class KSVD(Method):
         "Automatic: half the pixels of a patch, up to 32.",
     )
     tolerance: float = Field(
-        1.04,
+        1.06,
         ge=0.5,
         le=2,
         title="Tolerance",

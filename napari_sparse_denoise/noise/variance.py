@@ -10,6 +10,7 @@ from .squares import Squares
 
 Indices = NDArray[np.intp]
 
+_FASTEST = 0.55
 _FAST = 0.4
 _SLOW = 0.2
 _PLENTY = 20
@@ -89,6 +90,7 @@ def measure_bands(squares: Squares, groups: list[Indices], spectrum: Values) -> 
     power = squares.coefficients[:, used] ** 2 / spectrum.ravel()[used].astype(np.float32)
     energy = power.mean(axis=1)
     fast = power[:, squares.frequency[used] > _FAST].mean(axis=1)
+    fastest = power[:, squares.frequency[used] > _FASTEST].mean(axis=1)
     noise_like = (fast >= 0.98 * energy) & (power.max(axis=1) <= 11 * energy)
     centred = np.square(squares.pixels - squares.levels[:, None].astype(np.float32))
     shares = centred / (centred.mean(axis=1, keepdims=True) + np.float32(1e-30))
@@ -110,13 +112,21 @@ def measure_bands(squares: Squares, groups: list[Indices], spectrum: Values) -> 
         limit = 1 + 3.5 * scatter
         purity = len(_lowest_cluster(members, energy, limit)) / len(group) / _NOISE_LIKE
         if len(members) > 2 * _PLENTY:
-            calm = max(np.median(structure[members]), _CALM * np.median(energy[members]))
-            members = members[structure[members] <= calm]
+            most = max(np.median(structure[members]), _CALM * np.median(energy[members]))
+            members = members[structure[members] <= most]
         members = _lowest_cluster(members, energy, limit)
         # The fewer squares look like noise, the likelier that those few hold texture too.
         doubt = _SYSTEMATIC / np.clip(purity, 1 / 3, 1)
         error = np.hypot(scatter / np.sqrt(len(members) / 2), doubt)
         level, variance = squares.levels[members].mean(), energy[members].mean(dtype=float)
+        # Fine texture fades with frequency, so the fastest ones alone give a second bound.
+        calm = group[
+            (structure[group] <= structure[members].max())
+            & (energy[group] <= 1.5 * limit * variance)
+        ]
+        variance = min(
+            variance, fastest[calm].mean(dtype=float) * (1 + 3 * scatter / np.sqrt(len(calm)))
+        )
         pure = purity > 0.6 and np.median(structure[members]) <= _EDGE * variance
         bands.append(Band(level, variance, error, members, bool(pure)))
     return [

@@ -84,7 +84,7 @@ def _plot_spectrum(axes: Axes, model: NoiseModel) -> None:
         spectrum, cmap="RdBu_r", norm=LogNorm(0.1, 10), origin="lower", extent=(0, 0.5, 0, 0.5)
     )
     axes.set(
-        title=f"{'Assumed' if given else 'Measured'} spectrum: even if white",
+        title=f"{'Assumed' if given else 'Measured'} spectrum (flat for white noise)",
         xlabel="Cycles per pixel, X",
         ylabel="Cycles per pixel, Y",
     )

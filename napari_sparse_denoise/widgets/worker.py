@@ -9,7 +9,7 @@ from qtpy.QtCore import QCoreApplication, QTimer
 
 from ..pipeline.progress import Progress, ProgressCallback
 
-_POLL_MS = 50
+_POLL_MS = 100
 
 
 class Cancelled(Exception):

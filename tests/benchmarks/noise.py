@@ -1,5 +1,6 @@
 """Blind denoising of real and simulated noise, with K-SVD."""
 
+import ndsafir
 import numpy as np
 from scipy import ndimage
 
@@ -10,6 +11,13 @@ from tests.helpers import noisy, rician
 
 def ksvd(image, **keywords):
     return nsd.denoise(image, "ksvd", **keywords)
+
+
+def nd_safir(image):
+    """ND-SAFIR at its defaults, with its own estimate of the noise."""
+    image = image.astype(np.float32)
+    gains, offsets = ndsafir.calibrate_poisson_gaussian(image)
+    return ndsafir.denoise_poisson_gaussian(image, gains=gains, offsets=offsets)
 
 
 def best_blur(image, truth, peak):
@@ -24,6 +32,7 @@ def microscopes(data):
                 psnr(ksvd(image), truth, peak),
                 psnr(image, truth, peak),
                 best_blur(image, truth, peak),
+                psnr(nd_safir(image), truth, peak),
             )
             for stem, image, truth, peak in pairs(data, name)
         }
@@ -31,10 +40,10 @@ def microscopes(data):
         if name == "fmd":
             groups |= {"Confocal": None, "TwoPhoton": None, "WideField": 33.0}
         for prefix, least in groups.items():
-            ours, raw, blur = np.mean(
+            ours, raw, blur, peer = np.mean(
                 [s for stem, s in scores.items() if stem.startswith(prefix)], axis=0
             )
-            note = f"raw {raw:.2f}, best blur {blur:.2f}"
+            note = f"raw {raw:.2f}, ND-SAFIR {peer:.2f}, best blur {blur:.2f}"
             report(f"{name.upper()} {prefix}".strip(), ours, " dB", at_least=least, note=note)
 
 
@@ -67,7 +76,8 @@ def cameras(images):
                     2 * rng.poisson(photons) + rng.normal(100, 2, clean.shape)
                 )
                 errors.append(100 * abs(getattr(model, "gain", np.inf) / 2 - 1))
-            note = f"median {np.median(errors):.0f}%, {np.sum(np.array(errors) <= 10)} of {len(errors)} within 10%"
+            within = sum(error <= 10 for error in errors)
+            note = f"median {np.median(errors):.0f}%, {within} of {len(errors)} within 10%"
             report(
                 f"Worst gain error, Set12 {what}, peak {peak}",
                 max(errors),
