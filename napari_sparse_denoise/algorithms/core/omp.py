@@ -20,9 +20,9 @@ from .linalg import Floats, Indices, add_scaled, dot, multiply_rows
 from .simd import LANES, absolute, add, fma, if_greater, largest, load, multiply, splat, store
 
 # Signals whose correlations are held at once: few enough to stay in the fastest caches.
-_GROUP = 20
+_GROUP = 32
 # Signals that take their steps in turn, so that one's latency hides behind the others' work.
-_LOCKSTEP = 5
+_LOCKSTEP = 4
 # An atom with less than this share of its energy outside the support adds only rounding error.
 _DEPENDENT = 1e-4
 
@@ -56,8 +56,9 @@ class Coder:
 
     def __init__(self, atoms: NDArray[Any]) -> None:
         self._atoms = simd.padded(atoms)
-        self._columns = simd.padded(atoms.T)
-        self._gram = simd.zeros(len(atoms), len(atoms))
+        width = len(atoms) + -len(atoms) % (4 * LANES)
+        self._columns = simd.padded(np.pad(atoms.T, [(0, 0), (0, width - len(atoms))]))
+        self._gram = simd.zeros(len(atoms), width)
         multiply_rows(self._atoms, np.arange(len(atoms)), self._columns, self._gram)
 
     def encode(self, signals: Floats, bound: float, codes: Codes, least: float = 0) -> None:
@@ -69,10 +70,10 @@ class Coder:
         """
         if signals.shape[1] != self._atoms.shape[1] or len(signals) != len(codes.counts):
             raise ValueError("signals must be padded rows, as long as the atoms, one for each code")
-        n_atoms, sparsity = len(self._atoms), codes.atoms.shape[1]
+        width, sparsity = self._gram.shape[1], codes.atoms.shape[1]
         work = _Work(
-            correlations=simd.zeros(_GROUP, n_atoms),
-            basis=simd.zeros(sparsity * _LOCKSTEP, n_atoms),
+            correlations=simd.zeros(_GROUP, width),
+            basis=simd.zeros(sparsity * _LOCKSTEP, width),
             factor=np.empty((_LOCKSTEP, sparsity, sparsity), np.float32),
             rows=np.empty(_GROUP, np.intp),
             excess=np.empty(_GROUP, np.float32),
@@ -90,7 +91,7 @@ class _Work(NamedTuple):
     """Scratch memory for one group of signals, and for those of it that are in lockstep."""
 
     correlations: Floats  # of each signal's residual with every atom
-    basis: Floats  # correlations of each orthonormalised atom, by step and then by signal
+    basis: Floats  # correlations of each orthonormalised atom, by signal and then by step
     factor: Floats  # Cholesky factors, with their diagonals inverted
     rows: Indices  # which signals are in the group
     excess: Floats  # energy that each still has above the bound
@@ -142,7 +143,7 @@ def _pursue(first: int, size: int, least: float, gram: Floats, work: _Work, code
             atom, row = choice[s], rows[first + s]
             outside = np.float32(1)
             for j in range(step):
-                overlap = basis[j * _LOCKSTEP + s, atom]
+                overlap = basis[s * atoms.shape[1] + j, atom]
                 factor[s, step, j] = overlap
                 outside -= overlap * overlap
             if outside < _DEPENDENT or correlations[first + s, atom] ** 2 <= least * outside:
@@ -171,16 +172,27 @@ def _pursue(first: int, size: int, least: float, gram: Floats, work: _Work, code
 def _deflate(k: int, s: int, step: int, weight: float, gram: Floats, work: _Work) -> None:
     """Take the atom that signal `k` (`s` in lockstep) chose at `step` out of its correlations."""
     width = gram.shape[1]
-    start = work.choice[s] * width
-    for at in range(0, width, LANES):
-        direction = load(gram, start + at)
+    basis, correlations, factor = work.basis, work.correlations, work.factor[s, step]
+    start, own = work.choice[s] * width, s * (len(basis) // _LOCKSTEP) * width
+    scale, taken = splat(factor[step]), splat(-weight)
+    # Four vectors at a time: the loop over earlier atoms is too short to pay for itself on one.
+    for at in range(0, width, 4 * LANES):
+        a, b = load(gram, start + at), load(gram, start + at + LANES)
+        c, d = load(gram, start + at + 2 * LANES), load(gram, start + at + 3 * LANES)
         for j in range(step):
-            earlier = load(work.basis, (j * _LOCKSTEP + s) * width + at)
-            direction = fma(splat(-work.factor[s, step, j]), earlier, direction)
-        direction = multiply(direction, splat(work.factor[s, step, step]))
-        store(work.basis, (step * _LOCKSTEP + s) * width + at, direction)
-        remaining = fma(splat(-weight), direction, load(work.correlations, k * width + at))
-        store(work.correlations, k * width + at, remaining)
+            overlap, row = splat(-factor[j]), own + j * width + at
+            a = fma(overlap, load(basis, row), a)
+            b = fma(overlap, load(basis, row + LANES), b)
+            c = fma(overlap, load(basis, row + 2 * LANES), c)
+            d = fma(overlap, load(basis, row + 3 * LANES), d)
+        for i, outside in enumerate((a, b, c, d)):
+            direction, place = multiply(outside, scale), at + i * LANES
+            store(basis, own + step * width + place, direction)
+            store(
+                correlations,
+                k * width + place,
+                fma(taken, direction, load(correlations, k * width + place)),
+            )
 
 
 @kernel
