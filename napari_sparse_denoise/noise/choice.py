@@ -54,14 +54,14 @@ class Chooser:
     def auto(self) -> NoiseModel:
         if len(self.levels) < 3:
             return self.gaussian()
-        if self._looks_rician():
-            return self.rician()
+        if magnitude := self._magnitude():
+            return magnitude
         if law := self._law():
             return law
         # Textured bands count only while they fall in with a law that the others obey.
         pure = [band for band in self._bands if band.pure and band.variance]
         if not pure:
-            return GaussianNoise(sigma=np.sqrt(np.quantile(self._scale, 0.1)))
+            return self.lowest()
         believed = Chooser(self._squares, pure + self._bounds)
         if len(pure) >= 3 and (line := believed._law()) and not isinstance(line, GaussianNoise):
             return line
@@ -78,6 +78,10 @@ class Chooser:
         if self._misfit(line.variance(self.levels)) > _POOR or not self._borne_out(line):
             return None
         return self._corrected(line)
+
+    def lowest(self) -> GaussianNoise:
+        """The noise of the calmest bands, everywhere: the safe choice where none can be trusted."""
+        return GaussianNoise(sigma=np.sqrt(np.quantile(self._scale, 0.1)))
 
     def gaussian(self) -> GaussianNoise:
         start = np.full(len(self.levels), np.quantile(self._scale, 0.25))
@@ -138,11 +142,11 @@ class Chooser:
             rising
         ) < 0.7 * self._misfit(level)
 
-    def _looks_rician(self) -> bool:
-        """Only with a Rayleigh background, and nothing that speaks for photons instead."""
+    def _magnitude(self) -> NoiseModel | None:
+        """A model for an image whose background is that of magnitude MRI, if it is one."""
         empty = self._empty_background()
         if not len(empty):
-            return False
+            return None
         background = np.concatenate([self._values(band).ravel() for band in empty])
         mean, std = background.mean(), background.std()
         skewness = np.mean(((background - mean) / std) ** 3)
@@ -152,16 +156,19 @@ class Chooser:
             or not rayleigh
             or abs(skewness - _RAYLEIGH_SKEWNESS) > 0.12
         ):
-            return False
+            return None
         # A background of 3.7 photons looks much the same, but then variance grows with signal.
-        model = self.rician()
-        bright = np.array([band.level for band in self._bands + self._bounds]) > 4 * model.sigma
-        trusted = self._pure & bright[: len(self._pure)]
-        if trusted.any():
-            return bool(np.min(self.variances[trusted]) < 1.25 * model.sigma**2)
-        line = self._line()
-        counts_photons = line is not None and 0.6 < line.gain * mean / std**2 < 1.6
-        return bool(bright.any() and not counts_photons)
+        model, gain, line = self.rician(), std**2 / mean, self._line()
+        steps = np.diff(np.unique(background))
+        if 0.6 < steps[steps > 1e-3 * std].min(initial=std) / gain < 1.6:
+            return None
+        bright = self.levels > 4 * model.sigma
+        if np.any(self.variances[bright] < 1.15 * model.sigma**2):
+            return model
+        if np.any(self._pure[bright]) or (line and 0.6 < line.gain / gain < 1.6):
+            return None
+        # Neither is proven. This keeps intensities, and takes no anatomy for photon noise.
+        return GaussianNoise(sigma=std)
 
     def _empty_background(self) -> NDArray[np.intp]:
         """The bands whose mean and variance are those of Rician noise with no signal."""

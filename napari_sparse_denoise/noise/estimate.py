@@ -16,7 +16,6 @@ from .spectrum import (
     expected_spectrum,
     fit_spectrum,
     measure_spectrum,
-    stripes_run_on,
 )
 from .squares import SIZE, Squares
 from .variance import by_level, measure_bands, rough_variances
@@ -24,6 +23,7 @@ from .variance import by_level, measure_bands, rough_variances
 NoiseKind = Literal["auto", "gaussian", "poisson-gaussian", "rician"]
 
 _ENOUGH_SQUARES = 60
+_ROUNDING = 1e-6
 # Impulses rarer than this are chance, and commoner than this are in too many squares to ignore.
 _NAMED_IMPULSES, _DENSE_IMPULSES = 2e-5, 2e-3
 
@@ -42,8 +42,7 @@ def estimate(
         pairs = zip(impulses, measured, strict=True)
         model = _fit([np.where(found, np.nan, block) for found, block in pairs], kind, gaps)
         impulses = _impulses(measured, model)
-    salt_and_pepper = [value for value in gaps.stuck if value != gaps.padding]
-    count = _count(impulses) + _count([np.isin(block, salt_and_pepper) for block in blocks])
+    count = _count(impulses) + _count([np.isin(block, gaps.stuck) for block in blocks])
     named = count >= max(3, _NAMED_IMPULSES * pixels)
     return model.model_copy(update={"impulses": count / pixels if named else 0.0})
 
@@ -74,7 +73,7 @@ def _fit(blocks: Sequence[Values], kind: NoiseKind, gaps: Gaps) -> NoiseModel:
         return _white(squares, kind)
 
     spectrum, count = measure_spectrum(squares, rough)
-    fit = fit_spectrum(spectrum, count, stripes_run_on(squares, rough))
+    fit = fit_spectrum(squares, rough, spectrum, count)
     expected = expected_spectrum(fit.seen)
     if gaps.ceiling is not None:
         # Where much is clipped, the variance falls short of the detector's own.
@@ -88,9 +87,12 @@ def _fit(blocks: Sequence[Values], kind: NoiseKind, gaps: Gaps) -> NoiseModel:
     chooser = Chooser(
         squares, [band._replace(variance=fit.share * band.variance) for band in bands]
     )
-    model: NoiseModel = getattr(chooser, kind.replace("-", "_"))()
+    # Where texture passes for noise, bands with more variance just hold more texture.
+    choice = "lowest" if kind == "auto" and fit.textured else kind.replace("-", "_")
+    model: NoiseModel = getattr(chooser, choice)()
     flat = np.zeros(len(squares), bool)
-    flat[np.concatenate([band.members for band in bands])] = True
+    for band in bands:
+        flat[band.members] = band.pure
     depth = depth_correlation(squares, rough, flat)
     fast = squares.frequency.reshape(SIZE, SIZE) > 0.4
     relative = spectrum / np.mean(spectrum[fast] / expected[fast]) / fit.share
@@ -107,10 +109,12 @@ def _fit(blocks: Sequence[Values], kind: NoiseKind, gaps: Gaps) -> NoiseModel:
 
 
 def _white(squares: Squares, kind: NoiseKind) -> NoiseModel:
-    """All that a few pixels can tell: one level, from the fast frequencies of the flatter half."""
+    """All that a few pixels tell: one level, from the fastest frequencies of the flatter half."""
     if not len(squares):
         return GaussianNoise(sigma=0)
     power, fast = squares.coefficients.astype(float) ** 2, squares.frequency > 0.5
+    fastest = squares.frequency > 0.65 if len(squares) >= _ENOUGH_SQUARES else fast
     roughness = power[:, ~fast].sum(axis=1)
-    sigma = squares.unit * np.sqrt(power[roughness <= np.median(roughness)][:, fast].mean())
+    sigma = squares.unit * np.sqrt(power[roughness <= np.median(roughness)][:, fastest].mean())
+    sigma *= sigma > _ROUNDING * squares.unit
     return (RicianNoise if kind == "rician" and sigma else GaussianNoise)(sigma=sigma)

@@ -31,13 +31,15 @@ class Gaps:
     padding, ceiling
         The lowest value if it masks parts of the image, and the one at which the detector
         saturates. Even a small area of either is a gap, but a lone pixel is clipped noise.
+    padding_apart
+        Whether no data comes near the padding's value, so that even a lone pixel of it is a gap.
     stuck
-        The values of salt-and-pepper noise, or of such padding as no data comes near. Every
-        pixel that has one is a gap.
+        The values of salt-and-pepper noise. Every pixel that has one is a gap.
     """
 
     dark: float | None = None
     padding: float | None = None
+    padding_apart: bool = False
     ceiling: float | None = None
     stuck: tuple[float, ...] = ()
 
@@ -53,27 +55,28 @@ class Gaps:
         stuck = tuple(v for v in (low, high) if v is not None and _is_stuck(blocks, v, (low, high)))
         ceiling = None if high in stuck else high
         value, share = _commonest_run(blocks)
-        if share > 0.05:
+        if share > 0.05 and not _is_cut_out(blocks, value):
             return cls(dark=value, ceiling=ceiling, stuck=stuck)
         if value is None or value != values.min():
             return cls(ceiling=ceiling, stuck=stuck)
         # Padding that lies far below the data cannot be clipped noise, however small the hole.
         rest = np.quantile(values[values > value], [0, 0.1]) if values.max() > value else [0, 0]
-        if rest[0] - value > rest[1] - rest[0]:
-            stuck = (*stuck, value)
-        return cls(padding=value, ceiling=ceiling, stuck=stuck)
+        apart = bool(share <= 0.05 and rest[0] - value > rest[1] - rest[0])
+        return cls(padding=value, padding_apart=apart, ceiling=ceiling, stuck=stuck)
 
     def find(self, values: NDArray[Any]) -> Mask:
         """The gaps among values whose last two axes are Y and X."""
         result = in_constant_run(values)
         if self.dark is not None:
             dark = values == self.dark
-            result = np.where(dark, _in_window(dark, _DARK_WINDOW), result)
+            result = np.where(dark, in_window(dark, _DARK_WINDOW), result)
         for extreme in {self.padding, self.ceiling} - {None}:
             equal = values == extreme
-            areas = _in_window(equal, _SMALL_WINDOW)
+            areas = in_window(equal, _SMALL_WINDOW)
             if areas.any():  # Take in their ragged rims.
                 result |= _grown(areas, equal)
+        if self.padding_apart:
+            result |= values == self.padding
         return result | np.isin(values, self.stuck) | ~np.isfinite(values)
 
 
@@ -99,6 +102,21 @@ def _is_stuck(blocks: Sequence[NDArray[Any]], value: float, extremes: Sequence[A
     if len(left) < max(4, 0.05 * sides.shape[1]):
         return False
     return bool(np.abs((left + right) / 2 - value).mean() > 4 * np.abs(left - right).mean())
+
+
+def _is_cut_out(blocks: Sequence[NDArray[Any]], value: float | None) -> bool:
+    """Whether areas of `value` end as a mask does: at full height, with no lone pixels in them."""
+    edges, lone = [], 0
+    for block in blocks:
+        empty = block == value
+        sides = empty[:, :-2, 1:-1], empty[:, 2:, 1:-1], empty[:, 1:-1, :-2], empty[:, 1:-1, 2:]
+        centre = block[:, 1:-1, 1:-1]
+        touching = np.sum(sides, axis=0) * (np.isfinite(centre) & (centre != value))
+        edges.append(centre[touching > 0])
+        lone += int(np.count_nonzero(touching >= 3))
+    edge = np.concatenate(edges)
+    rest = np.concatenate([block[np.isfinite(block) & (block != value)] for block in blocks])
+    return bool(lone < 0.2 * len(edge) and np.median(edge - value) > 0.7 * np.median(rest - value))
 
 
 def _commonest_run(blocks: Sequence[NDArray[Any]]) -> tuple[float | None, float]:
@@ -144,7 +162,7 @@ def in_constant_run(values: NDArray[Any]) -> Mask:
     return result
 
 
-def _in_window(mask: Mask, window: tuple[int, int]) -> Mask:
+def in_window(mask: Mask, window: tuple[int, int]) -> Mask:
     """The part of `mask` that windows lying wholly within it cover."""
     if mask.shape[-2] < window[0] or mask.shape[-1] < window[1]:
         return np.zeros_like(mask)

@@ -99,7 +99,7 @@ class GaussianNoise(NoiseModel):
         return means * self.sigma
 
     def _summary(self) -> str:
-        return f"Gaussian noise, σ = {figure(self.sigma)}" if self.sigma else "No noise found"
+        return f"Gaussian noise, σ = {figure(self.sigma)}" if self.sigma else "No measurable noise"
 
 
 def figure(value: float) -> str:

@@ -4,7 +4,6 @@ Even those hold some specimen, at slow frequencies. So the fast frequencies, whi
 hardly reaches, decide whether the noise is correlated at all, and bound it at the slow ones.
 """
 
-from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -22,6 +21,7 @@ _SLOW = _RADIUS < 2.5
 _MIDDLE = ~_SLOW & (_RADIUS < 5.8)
 _FASTEST = _RADIUS > 7.5
 _ABOVE_BELL = 1.15
+_SKEWED = 0.17
 # Bands that are equally strong in white noise.
 _PAIRS = (
     ((_RADIUS >= 4) & (_RADIUS < 6), _FASTEST),
@@ -52,20 +52,26 @@ def measure_spectrum(squares: Squares, variances: Values) -> tuple[Values, int]:
 
 
 class SpectrumFit(NamedTuple):
-    """The correlation of what flat squares hold, of the noise in that, and the noise's share."""
+    """The correlation of what flat squares hold, of the noise in that, and the noise's share.
+
+    `textured` says that even those squares hold texture that cannot be told from noise.
+    """
 
     seen: Correlation
     noise: Correlation
-    share: float
+    share: float = 1
+    textured: bool = False
 
 
-def fit_spectrum(spectrum: Values, count: int, stripes_run_on: Sequence[bool]) -> SpectrumFit:
-    """The correlation within a plane, from a spectrum that was measured in `count` squares."""
+def fit_spectrum(squares: Squares, variances: Values, spectrum: Values, count: int) -> SpectrumFit:
+    """The correlation within a plane, from a spectrum measured in `count` of the squares."""
     # The relative error of a band of a dozen frequencies; small images' squares overlap.
     error = np.sqrt(2 / 12 / (count / 3))
     spectrum = spectrum.copy()
     stripes = []
-    for lines, runs_on in zip((spectrum, spectrum.T), stripes_run_on, strict=True):
+    for lines, runs_on in zip(
+        (spectrum, spectrum.T), _stripes_run_on(squares, variances), strict=True
+    ):
         # Stripes along rows are constant along them, and white across them.
         beside = lines[3:, 1] * np.clip(lines[3:, 1].sum() / lines[3:, 2].sum(), 1, 2) ** (1 / 3)
         excess = np.mean(lines[3:, 0] - beside)
@@ -85,12 +91,18 @@ def fit_spectrum(spectrum: Values, count: int, stripes_run_on: Sequence[bool]) -
 
     capped = _capped(spectrum)
     seen, variance = describe(capped)
-    texture = 0 if _is_white(spectrum, error) else _texture_share(spectrum, capped)
-    if not texture:
-        return SpectrumFit(seen, seen, 1)
+    if _is_white(spectrum, error):
+        return SpectrumFit(seen, seen)
+    specimen = _is_specimen(squares, spectrum, error)
+    texture = 1 if specimen else _texture_share(spectrum, capped)
     floor = np.minimum(capped, capped[_FASTEST].mean())
-    noise, noise_variance = describe(capped - texture * (capped - floor))
-    return SpectrumFit(seen, noise, noise_variance / variance)
+    rest = capped - texture * (capped - floor)
+    noise, noise_variance = describe(rest)
+    if _is_white(rest, error):  # Then only squares that look white may be measured.
+        return SpectrumFit(noise, noise, textured=not specimen)
+    return SpectrumFit(
+        seen, noise, noise_variance / variance, textured=texture > 0 and _is_blobby(spectrum)
+    )
 
 
 def expected_spectrum(correlation: Correlation, shape: tuple[int, int] = (SIZE, SIZE)) -> Values:
@@ -100,7 +112,7 @@ def expected_spectrum(correlation: Correlation, shape: tuple[int, int] = (SIZE, 
     return np.einsum("ij,ij->i", transform @ covariance, transform).reshape(shape)
 
 
-def stripes_run_on(squares: Squares, variances: Values) -> list[bool]:
+def _stripes_run_on(squares: Squares, variances: Values) -> list[bool]:
     """For rows and for columns: whether what is constant along one is still there further on."""
     answers = []
     for axis, along, across in (2, _U, _V), (1, _V, _U):
@@ -113,7 +125,7 @@ def stripes_run_on(squares: Squares, variances: Values) -> list[bool]:
 def depth_correlation(squares: Squares, variances: Values, flat: Mask) -> tuple[float, ...]:
     """The correlation at lags of 0 to 3 slices, in the fast frequencies of `flat` squares."""
     above, flat = squares.neighbours[0], flat & (variances > 0)
-    if above.max() < 0:
+    if above.max() < 0 or not flat.any():
         return (1.0,)
     scaled = (
         squares.coefficients[:, _RADIUS.ravel() > 4]
@@ -141,6 +153,39 @@ def _correlate(rows: NDArray[Any], partners: NDArray[np.intp], usable: Mask) -> 
 def _is_white(spectrum: Values, error: float) -> bool:
     unequal = max(abs(np.log(spectrum[a].mean() / spectrum[b].mean())) for a, b in _PAIRS)
     return bool(unequal < np.log(_WHITE_RATIO) + 3 * error)
+
+
+def _is_blobby(spectrum: Values) -> bool:
+    """Whether most of the variance is in blobs, not in a white floor."""
+    return bool(spectrum[_MIDDLE].mean() > 2.5 * spectrum[_FASTEST].mean())
+
+
+def _is_specimen(squares: Squares, spectrum: Values, error: float) -> bool:
+    """Whether the blobs in the flattest squares are crowded spots or filaments, not noise.
+
+    The lens gives those the spectrum of blurred noise. But they all point one way, which skews
+    the pixels, and the detector's own white noise lies under them: it levels off the fastest
+    frequencies, and shows bare in the emptier squares. Blurred photon noise is skewed too, but
+    has nothing under it.
+    """
+    across, down = (spectrum[band].mean() for band in _PAIRS[1])
+    if max(across, down) > _WHITE_RATIO * min(across, down) and not _is_blobby(spectrum):
+        return False  # A scanner's slight smear along its lines; a lens blurs both ways.
+    radius = _RADIUS.ravel()
+    bands = (radius > 1) & (radius < 4.2), radius > 7
+    blobs, fine = (
+        np.mean(squares.coefficients[:, b] ** 2 / spectrum.ravel()[b], axis=1) for b in bands
+    )
+    varied = (blobs > 0) & (fine > 0)
+    centred = squares.pixels[varied] - squares.levels[varied, None].astype(np.float32)
+    centred /= centred.std(axis=1, keepdims=True) + np.float32(1e-30)
+    calmer = blobs[varied] <= np.quantile(blobs[varied], 0.7)
+    if abs(np.mean((centred * centred * centred)[calmer])) < _SKEWED + error / 2:
+        return False
+    levels_off = spectrum[_FASTEST].max() < (1.6 + 6 * error) * spectrum[_FASTEST].min()
+    barest, usual = np.quantile((blobs / np.where(varied, fine, 1))[varied], [0.03, 0.3])
+    # In noise alone those two are within a factor of two.
+    return bool(levels_off or usual > 6 * barest)
 
 
 def _capped(spectrum: Values) -> Values:

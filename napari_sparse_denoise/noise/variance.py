@@ -6,11 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .correlation import Values
+from .gaps import Mask
 from .squares import Squares
 
 Indices = NDArray[np.intp]
 
+_CORNER = 0.65
 _FASTEST = 0.55
+# The ratio within which the spectrum counts as level on its way to the corner.
+_LEVEL = 1.3
 _FAST = 0.4
 _SLOW = 0.2
 _PLENTY = 20
@@ -91,6 +95,7 @@ def measure_bands(squares: Squares, groups: list[Indices], spectrum: Values) -> 
     energy = power.mean(axis=1)
     fast = power[:, squares.frequency[used] > _FAST].mean(axis=1)
     fastest = power[:, squares.frequency[used] > _FASTEST].mean(axis=1)
+    beyond = [power[:, part[used]].mean(axis=1) for part in _outer_halves(squares.frequency)]
     noise_like = (fast >= 0.98 * energy) & (power.max(axis=1) <= 11 * energy)
     centred = np.square(squares.pixels - squares.levels[:, None].astype(np.float32))
     shares = centred / (centred.mean(axis=1, keepdims=True) + np.float32(1e-30))
@@ -104,8 +109,7 @@ def measure_bands(squares: Squares, groups: list[Indices], spectrum: Values) -> 
     for group in groups:
         members = group[noise_like[group]]
         if len(members) < max(6, 0.04 * len(group)):
-            level, bound = squares.levels[group].mean(), np.quantile(fast[group], 0.2)
-            bands.append(Band(level, _BOUND * float(bound), np.inf, group[:0], pure=False))
+            bands.append(_textured_band(squares, group, beyond, fast))
             continue
         # Sparse photons scatter far more from square to square than Gaussian noise does.
         scatter = np.sqrt(max(2, 1.3 * np.median(kurtosis[members]) - 1.7) / used.sum())
@@ -136,6 +140,26 @@ def measure_bands(squares: Squares, groups: list[Indices], spectrum: Values) -> 
         )
         for band in sorted(bands, key=lambda band: band.level)
     ]
+
+
+def _outer_halves(frequency: Values) -> tuple[Mask, Mask]:
+    return (frequency > _FASTEST) & (frequency < _CORNER), frequency > _CORNER
+
+
+def _textured_band(
+    squares: Squares, group: Indices, beyond: list[NDArray[Any]], fast: NDArray[Any]
+) -> Band:
+    """A band with no flat square.
+
+    A lens passes no detail at the very fastest frequencies. So where the spectrum levels off
+    before them, the noise can still be read there.
+    """
+    inner, corner = (energy[group] for energy in beyond)
+    level = squares.levels[group].mean()
+    if len(group) >= _PLENTY and np.median(inner) <= _LEVEL * np.median(corner):
+        # The median of a dozen squared normals is 5% below their mean.
+        return Band(level, 1.05 * float(np.median(corner)), 3 * _SYSTEMATIC, group, pure=False)
+    return Band(level, _BOUND * float(np.quantile(fast[group], 0.2)), np.inf, group[:0], pure=False)
 
 
 def _fast_energy(squares: Squares) -> NDArray[np.float32]:

@@ -143,3 +143,10 @@ def test_rough_tissue_beside_a_calm_background_is_not_photon_noise(rng):
     tissue = 300 * np.exp(0.5 * ndimage.gaussian_filter(rng.standard_normal(y.shape), 1) / 0.28)
     model = estimate(noisy(np.where(np.hypot(y - 128, x - 128) < 80, tissue, 50), 4))
     assert np.sqrt(model.variance(np.array([50.0, 300, 1000]))).max() < 10
+
+
+def test_sparse_photons_smeared_along_lines_are_still_photons(rng):
+    pulses = rng.gamma(rng.poisson(2 * ndimage.gaussian_filter(scene(), 1) ** 3))
+    model = estimate(pulses + 0.3 * np.roll(pulses, 1, axis=1))
+    assert isinstance(model, nsd.PoissonGaussianNoise)
+    assert model.correlation.neighbours == pytest.approx((0, 0, 0.28), abs=0.08)

@@ -56,7 +56,7 @@ def test_no_value_is_clipped_even_by_the_wrong_camera(gain, offset, read):
     ("model", "words"),
     [
         (nsd.GaussianNoise(sigma=2500.4), "Gaussian noise, σ = 2500"),
-        (nsd.GaussianNoise(sigma=0), "No noise found"),
+        (nsd.GaussianNoise(sigma=0), "No measurable noise"),
         (
             nsd.PoissonGaussianNoise(gain=2.1, correlation=nsd.Correlation(plane=[[1, 0.4]])),
             "Photon noise, gain 2.1; correlated between neighbours (0.40)",
