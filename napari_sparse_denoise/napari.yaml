@@ -6,6 +6,12 @@ contributions:
     - id: napari-sparse-denoise.ksvd
       title: K-SVD
       python_name: napari_sparse_denoise.widgets.methods:ksvd
+    - id: napari-sparse-denoise.ddtf
+      title: Tight frame
+      python_name: napari_sparse_denoise.widgets.methods:ddtf
+    - id: napari-sparse-denoise.svr_median
+      title: SVR median
+      python_name: napari_sparse_denoise.widgets.methods:svr_median
     - id: napari-sparse-denoise.cells
       title: Noisy cells
       python_name: napari_sparse_denoise.widgets.samples:cells
@@ -18,6 +24,10 @@ contributions:
   widgets:
     - command: napari-sparse-denoise.ksvd
       display_name: K-SVD
+    - command: napari-sparse-denoise.ddtf
+      display_name: Tight frame
+    - command: napari-sparse-denoise.svr_median
+      display_name: SVR median
   sample_data:
     - command: napari-sparse-denoise.cells
       key: cells
@@ -36,3 +46,5 @@ contributions:
       - submenu: sparse_denoise
     sparse_denoise:
       - command: napari-sparse-denoise.ksvd
+      - command: napari-sparse-denoise.ddtf
+      - command: napari-sparse-denoise.svr_median

@@ -25,6 +25,12 @@ def method(request):
     return request.param
 
 
+@pytest.fixture(params=[name for name, kind in METHODS.items() if not kind.raw_values])
+def denoiser(request):
+    """As `method`, without the impulse filter, which leaves ordinary noise as it is."""
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def photo():
     """A clean 160×160 photograph, 0 to 255."""

@@ -33,3 +33,8 @@ def scene():
     image = ndimage.gaussian_filter(data.camera()[40:424, 60:444] / 255, 1.5)
     image.flags.writeable = False
     return image
+
+
+def salt_and_pepper(clean, density):
+    rng = np.random.default_rng(0)
+    return np.where(rng.random(clean.shape) < density, 255 * rng.integers(0, 2, clean.shape), clean)

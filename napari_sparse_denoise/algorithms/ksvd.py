@@ -1,7 +1,7 @@
 """K-SVD denoising."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import ClassVar, Literal, Self
 
@@ -9,19 +9,16 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ..noise import UnitNoise
-from .base import Geometry, Method, Noise, Samples, State, Tick, part_of, shared_by
-from .core import scales
+from .base import Geometry, Tick
 from .core.dictionaries import dct_dictionary, global_dictionary
 from .core.learning import learn_dictionary
 from .core.linalg import Floats, energies
 from .core.omp import Coder, Codes
-from .core.patches import PatchGrid, Shape, in_bands, sample_patches
-from .core.threads import thread_map
+from .core.patches import PatchGrid, Shape, sample_patches
 from .core.whitening import Whitening
+from .patchwise import PATCH_VOXELS, Filter, Lesson, PatchMethod
 
-_PATCH_VOXELS = 64
-_MAX_PATCH_VOXELS = 1024
-_SAMPLED_VALUES = 100_000 * _PATCH_VOXELS
+_SAMPLED_VALUES = 100_000 * PATCH_VOXELS
 # Learning stops coding this much sooner than denoising does, so that atoms take up less noise.
 _LEARNING_MARGIN = 1.18
 _LEARNING_SPARSITY = 12
@@ -31,7 +28,7 @@ _ROUNDING = 1e-4
 _MOST_REMOVED = 2
 
 
-class KSVD(Method):
+class KSVD(PatchMethod):
     """Sparse coding of all overlapping patches over a fixed or learned dictionary.
 
     With y the noisy image and Rᵢ the i-th patch of n pixels, K-SVD [1]_ minimises ::
@@ -69,22 +66,6 @@ class KSVD(Method):
         title="Dictionary",
         description="Where the patterns come from. adaptive: learned from this image, usually "
         "best. global: learned beforehand from clean photographs. dct: fixed cosine waves.",
-    )
-    patch_size: int | None = Field(
-        None,
-        ge=2,
-        le=16,
-        title="Patch size",
-        description="Width and height of a patch, in pixels. Larger suits smooth, very noisy "
-        "images. Automatic: 8 for planes, less for volumes.",
-    )
-    patch_depth: int | None = Field(
-        None,
-        ge=1,
-        le=16,
-        title="Patch depth",
-        description="How many slices of a Z stack a patch spans; 1 denoises slice by slice. "
-        "Automatic: about as deep as it is wide, going by the voxel size.",
     )
     n_atoms: int = Field(
         256,
@@ -126,14 +107,6 @@ class KSVD(Method):
         description="How many times the noise an atom must reach to be used. Lower keeps fainter "
         "detail, and more specks of noise. The paper uses 0.",
     )
-    n_scales: int = Field(
-        2,
-        ge=1,
-        le=4,
-        title="Scales",
-        description="How many sizes of the image are denoised, each half the one before. More "
-        "removes broad blotches from very noisy images. The paper uses 1.",
-    )
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -142,99 +115,24 @@ class KSVD(Method):
                 f"sparsity ({self.sparsity}) cannot be above n_atoms ({self.n_atoms}); "
                 "lower sparsity or raise n_atoms"
             )
-        if (self.patch_depth or 1) * (self.patch_size or 1) ** 2 > _MAX_PATCH_VOXELS:
-            raise ValueError(
-                f"patch_size² × patch_depth can be at most {_MAX_PATCH_VOXELS}; lower either"
-            )
         return self
 
     def resolve(self, geometry: Geometry) -> Self:
-        ratio = max(geometry.anisotropy, 1)
-        if self.patch_size is None:
-            # A cube in space. Two slices still help when they lie several pixels apart.
-            cube = round((_PATCH_VOXELS / ratio**2) ** (1 / 3))
-            depth = max(cube, 2 if ratio <= 8 else 1)
-        else:
-            depth = max(1, round(self.patch_size / ratio))
-            depth = min(depth, _MAX_PATCH_VOXELS // self.patch_size**2)
-        depth = min(self.patch_depth or depth, geometry.shape[0])
-        size = self.patch_size or round(math.sqrt(_PATCH_VOXELS / depth))
-        sparsity = self.sparsity or min(depth * size**2 // 2, 32, self.n_atoms)
-        return self.model_copy(
-            update={"patch_size": size, "patch_depth": depth, "sparsity": sparsity}
-        )
+        resolved = super().resolve(geometry)
+        sparsity = self.sparsity or min(math.prod(resolved.patch_shape) // 2, 32, self.n_atoms)
+        return resolved.model_copy(update={"sparsity": sparsity})
 
     def check_training(self) -> None:
         if self.dictionary == "dct":
             raise ValueError('training: dictionary="dct" is fixed; leave out one or the other')
 
-    def halo(self) -> tuple[int, int, int]:
-        depth, size, _ = self._patch_shape
-        reach = scales.reach(size - 1, self.n_scales)
-        return depth - 1, reach, reach
-
-    def alignment(self) -> int:
-        return int(2 ** (self.n_scales - 1))
-
-    def learn(self, samples: Samples, noise: Noise, rng: np.random.Generator, tick: Tick) -> State:
-        extent = np.max([block.shape[1:] for block in samples.noisy], axis=0)
-        shape = tuple(int(n) for n in np.minimum(self._patch_shape, extent))
-        # A scale must be wide enough for a patch.
-        n_scales = min(self.n_scales, 1 + int(np.log2(np.min(extent[1:] / shape[1:]))))
-        if samples.clean and not any(
-            np.all(np.greater_equal(b.shape[1:], shape)) for b in samples.clean
-        ):
-            raise ValueError(f"training: no image holds a patch of {shape} (Z, Y, X)")
-        learn = partial(self._learn_scale, shape, bool(samples.clean))
-        jobs = []
-        for component, unit_noise in enumerate(noise):
-            blocks = [block[component] for block in samples.clean or samples.noisy]
-            for whitening, level in _scales(unit_noise, shape, n_scales):
-                scaled = [block / level for block in blocks]
-                jobs.append(partial(learn, scaled, whitening, rng.spawn(1)[0]))
-                blocks = [scales.halve(block) for block in blocks]
-
-        ticks = shared_by(tick, len(jobs))
-        dictionaries = thread_map(lambda i: jobs[i](ticks[i]), range(len(jobs)))
-        return {"dictionary": np.reshape(dictionaries, (len(noise), n_scales, -1, *shape))}
-
-    def apply(self, tile: Floats, state: State, noise: Noise, tick: Tick) -> Floats:
-        _, n_scales, _, *shape = state["dictionary"].shape
-        results = []
-        for component, (image, unit_noise) in enumerate(zip(tile, noise, strict=True)):
-            denoised = []
-            for scale, (whitening, level) in enumerate(_scales(unit_noise, shape, n_scales)):
-                image = scales.halve(image) if scale else image
-                atoms = state["dictionary"][component, scale].reshape(self.n_atoms, -1)
-                step = part_of(tick, component * n_scales + scale, len(tile) * n_scales)
-                coder = Coder(whitening.forward_atoms(atoms))
-                code = partial(self._denoise, coder, whitening, tuple(shape), partial(step, 0))
-                denoised.append(level * in_bands(code, image / level, shape[1] - 1, step))
-            results.append(scales.merge(denoised))
-        return np.stack(results)
-
-    def atoms(self, state: State) -> Floats:
-        return state["dictionary"][:, 0]
-
-    @property
-    def _patch_shape(self) -> tuple[int, int, int]:
-        assert self.patch_depth, "resolve() comes first"
-        assert self.patch_size
-        return self.patch_depth, self.patch_size, self.patch_size
-
-    def _learn_scale(
-        self,
-        shape: Shape,
-        clean: bool,
-        blocks: list[Floats],
-        whitening: Whitening,
-        rng: np.random.Generator,
-        tick: Tick,
-    ) -> Floats:
+    def learn_atoms(self, lesson: Lesson, tick: Tick) -> Floats:
         assert self.sparsity
+        shape, rng, clean = lesson.patch_shape, lesson.rng, lesson.clean
         size = math.prod(shape)
-        count = _SAMPLED_VALUES // max(size, _PATCH_VOXELS)
-        patches = whitening.forward(sample_patches(blocks, shape, count, rng))
+        whitening = Whitening(lesson.noise, shape)
+        count = _SAMPLED_VALUES // max(size, PATCH_VOXELS)
+        patches = whitening.forward(sample_patches(lesson.blocks, shape, count, rng))
         energy = energies(patches)
         if clean:
             # A fixed number of atoms, unlike an error bound, does not depend on their units.
@@ -254,26 +152,27 @@ class KSVD(Method):
         )
         return whitening.backward_atoms(atoms[np.argsort(-usage, kind="stable")])
 
+    def denoiser(self, atoms: Floats, noise: UnitNoise, patch_shape: Shape) -> Filter:
+        whitening = Whitening(noise, patch_shape)
+        return partial(self._denoise, Coder(whitening.forward_atoms(atoms)), whitening, patch_shape)
+
     def _denoise(
         self,
         coder: Coder,
         whitening: Whitening,
         shape: Shape,
-        tick: Callable[[], None],
         image: Floats,
+        tick: Callable[[], None],
     ) -> Floats:
         assert self.sparsity
-        # Only a model from a larger image meets a tile smaller than its patches.
-        missing = [(0, max(0, p - n)) for n, p in zip(image.shape, shape, strict=True)]
-        padded = np.pad(image, missing, mode="symmetric")
-        grid = PatchGrid(padded.shape, shape)
+        grid = PatchGrid(image.shape, shape)
         bound = grid.size * self.tolerance**2
         most = np.float32(_MOST_REMOVED * bound)
-        removed = np.zeros_like(padded)
+        removed = np.zeros_like(image)
         weights: list[Floats] = []
         for positions in grid.batches():
             tick()
-            patches = whitening.forward(grid.gather(padded, positions))
+            patches = whitening.forward(grid.gather(image, positions))
             codes = Codes.empty(len(patches), self.sparsity)
             coder.encode(patches, bound, codes, self.significance**2)
             coder.subtract(patches, codes)
@@ -285,16 +184,4 @@ class KSVD(Method):
                 positions,
                 removed,
             )
-        padded -= removed / grid.coverage(np.concatenate(weights))
-        return padded[tuple(map(slice, image.shape))]
-
-
-def _scales(
-    noise: UnitNoise, shape: Sequence[int], count: int
-) -> Iterator[tuple[Whitening, float]]:
-    """For each scale, finest first: how to whiten its patches, and its noise level."""
-    level = 1.0
-    for _ in range(count):
-        yield Whitening(noise, shape), level
-        noise, factor = noise.halved(scales.WEIGHTS)
-        level *= factor
+        return image - removed / grid.coverage(np.concatenate(weights))

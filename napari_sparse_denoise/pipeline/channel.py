@@ -17,7 +17,6 @@ from .tiles import align, grow, within
 
 # A pixel this many noise levels away is a no-data marker, and would overflow a patch's energy.
 _OUT_OF_RANGE = 1e12
-_FLOAT32 = np.finfo(np.float32)
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Channel:
             gaps = find_gaps(values, self.gaps, self.stabiliser.noise)
         kept = gaps[within(block.window, outer)]
         if kept.all() or not (method.raw_values or len(self.stabiliser.mixing)):
-            return _in_range(original)
+            return original
 
         inner = within(padded, outer)
         for colour in np.flatnonzero(gaps[inner].any(axis=(1, 2, 3))):
@@ -56,7 +55,7 @@ class Channel:
         if not method.raw_values:
             result = self.stabiliser.backward(values[trim], result - seen[trim])
         np.copyto(original[: image.n_colours], result, where=~kept)
-        return _in_range(original)
+        return original
 
 
 def find_gaps(values: Values, gaps: Sequence[Gaps], noise: Sequence[NoiseModel]) -> Mask:
@@ -83,11 +82,3 @@ def fill_gaps(values: Values, gaps: Mask, reach: Sequence[int]) -> Values:
         sums = ndimage.correlate1d(sums, weights, axis, mode="constant")
     means = np.divide(sums[0], sums[1], out=np.zeros_like(values), where=sums[1] > 0)
     return np.where(gaps, means, values)
-
-
-def _in_range(values: Values) -> Values:
-    """Refuse values that the float32 result would turn into infinities."""
-    largest = np.abs(values).max(where=np.isfinite(values), initial=0)
-    if largest > _FLOAT32.max:
-        raise ValueError(f"image: a value of {largest:.3g} is beyond float32; rescale the image")
-    return values

@@ -72,7 +72,12 @@ class Image:
         """A copy of the block's values, and which of them a masked array hides."""
         part = self.data[self._key(block)]
         part = self._standard(part.compute() if hasattr(part, "compute") else np.asanyarray(part))
-        return np.array(np.ma.getdata(part), np.float64, order="C"), np.ma.getmaskarray(part)
+        values = np.array(np.ma.getdata(part), np.float64, order="C")
+        if part.dtype.itemsize > 4:
+            largest = np.abs(values).max(where=np.isfinite(values), initial=0)
+            if largest > np.finfo(np.float32).max:
+                raise ValueError(f"image: a value of {largest:.3g} is beyond float32; rescale it")
+        return values, np.ma.getmaskarray(part)
 
     def write(self, out: NDArray[Any], block: Block, values: NDArray[Any], origin: Window) -> None:
         """Put a block into `out`, which holds the region `origin` of the image."""

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..algorithms.core.linalg import Floats
+from ..algorithms.core.threads import batches
 from .image import Image, Window
 from .job import Job, allocate
 from .model import Model
@@ -69,6 +71,16 @@ class Plan:
         crop = np.asanyarray(self.image.data[outer])
         local.image = Image(crop, self.image.axes, span_time=self.settings.span_time)
         return local.run(progress, within(region, outer)[1:])
+
+    def changes(self, result: Floats, region: Window | None = None) -> NDArray[np.uint8]:
+        """1 at each pixel where a region's result differs from the image, in any colour."""
+        image, region = self.image, region or self.image.everything()
+        changed = np.zeros(result.shape, np.uint8)
+        for part in batches(len(result), max(1, 2**22 * len(result) // result.size)):
+            rows = slice(region[0].start + part.start, region[0].start + part.stop)
+            before = np.asarray(image.data[(rows, *region[1:])], np.float32)
+            changed[part] = (before != result[part]) & ~np.isnan(before)
+        return changed.max(axis=image.axes.index("S")) if "S" in image.axes else changed
 
     def _arrange_training(self, training: Any) -> list[Image]:
         self.method.check_training()

@@ -24,6 +24,7 @@ class AxesEditor(Container[Widget]):
         self.margins = (0, 0, 0, 0)
         self._colour = ""
         self._prefill: object = None
+        self._chosen: dict[object, str] = {}
 
     @property
     def letters(self) -> str:
@@ -35,11 +36,13 @@ class AxesEditor(Container[Widget]):
         prefill = None if layer is None else (layer.unique_id, shape, layer.axis_labels)
         if prefill == self._prefill:
             return
+        self._chosen[self._prefill] = "".join(box.value for box in self.boxes)
         self._prefill = prefill
+        letters = "" if layer is None else self._chosen.get(prefill) or layer_axes(layer)
         self._colour = "S" if layer is not None and layer.rgb else ""
         self.clear()
         self.boxes.clear()
-        for axis, letter in enumerate("" if layer is None else layer_axes(layer)):
+        for axis, letter in enumerate(letters):
             label = f"Axis {axis} ({shape[axis]})"
             box = dropdown(choices=_CHOICES, value=letter, label=label, tooltip=tooltip(_HELP))
             self.boxes.append(box)

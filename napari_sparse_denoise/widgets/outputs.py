@@ -1,10 +1,13 @@
 """The layers that a panel adds to the viewer."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from napari.layers import Image
 from napari.viewer import ViewerModel
+from numpy.typing import NDArray
+from qtpy.QtCore import QTimer
 
 from ..algorithms.core.linalg import Floats
 from .mosaic import mosaic
@@ -21,18 +24,45 @@ class Outputs:
 
     def __init__(self, viewer: ViewerModel, title: str) -> None:
         self._viewer, self._title = viewer, title
+        self.closed = False
 
-    def add_result(self, data: Floats, look: Appearance, record: dict[str, Any]) -> Image:
+    def add_result(
+        self, data: Floats, look: Appearance, record: dict[str, Any], source: Image
+    ) -> Image:
         keywords = look.keywords | {"name": f"{look.name} {self._title}"}
         layer = self._show(data, keywords, record | {"role": "result"}, replacing="preview")
         layer.contrast_limits_range = look.contrast_range
+        if source in self._viewer.layers and source.blending in ("additive", "minimum"):
+            source.visible = False  # Its noise would show through the result.
         return layer
+
+    def add_later(
+        self, add: Callable[..., None], data: Any, look: Appearance, result: Image
+    ) -> None:
+        """Add a companion of `result` in a later turn of the event loop, to keep stalls short."""
+
+        def now() -> None:
+            if not self.closed and result in self._viewer.layers:
+                add(data, look, result)
+
+        QTimer.singleShot(10, now)
 
     def add_preview(self, data: Floats, look: Appearance, record: dict[str, Any]) -> None:
         # Opaque, or the noise of an additive layer would show through.
         keywords = look.keywords | {"blending": "translucent_no_depth", "opacity": 1}
         keywords["name"] = f"{look.name} {self._title} preview"
         self._show(data, keywords, record | {"role": "preview"}, replacing="preview")
+
+    def add_changes(self, changed: NDArray[np.uint8], look: Appearance, result: Image) -> None:
+        """Mark the pixels that were replaced. They would hide the result, so they start hidden."""
+        keys = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
+        self._viewer.add_labels(
+            changed,
+            name=f"{result.name} replaced pixels",
+            visible=False,
+            **{key: look.keywords[key] for key in keys},
+        )
+        self._viewer.layers.selection.active = result
 
     def add_dictionary(self, atoms: Floats, look: Appearance, result: Image) -> None:
         """Show the atoms to the right of the image, as tall as it is."""
@@ -66,8 +96,7 @@ class Outputs:
             "contrast_limits": (0, 255),
         }
         self._show(data, keywords, {"role": "dictionary"}, replacing="dictionary")
-        if result in viewer.layers:
-            viewer.layers.selection.active = result
+        viewer.layers.selection.active = result
         if shows_all:
             viewer.fit_to_view()
 

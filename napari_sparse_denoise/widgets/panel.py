@@ -1,20 +1,15 @@
 """The panel that every method shares."""
 
-import time
-from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
 from magicgui.widgets import Container, FloatSpinBox, ProgressBar, PushButton, Widget
 from napari.layers import Image
 from napari.viewer import Viewer
-from qtpy.QtCore import QTimer
 
 from ..algorithms import Method
 from ..algorithms.core.jit import is_compiling
-from ..algorithms.core.linalg import Floats
 from ..noise import NoiseModel, PoissonGaussianNoise
-from ..pipeline.model import Model
 from ..pipeline.plan import Plan
 from ..pipeline.progress import Progress
 from ..pipeline.settings import Settings, validated
@@ -22,10 +17,10 @@ from .axes_editor import AxesEditor
 from .controls import add_collapsed, dropdown, group, message_line, row, tooltip
 from .form import Form
 from .outputs import Outputs, role_of
-from .source import Appearance, channel_in_view, finest, layer_spacing, region_in_view
+from .run import Run
+from .source import finest, layer_spacing
 from .worker import Cancelled, Task
 
-_LISTED = 4
 _CAMERA = ("gain", "offset", "read_noise")
 _ADVANCED = ("noise", "sigma", *_CAMERA, "span_time", "seed", "tile_size", "threads")
 
@@ -53,9 +48,6 @@ class Panel(Container[Widget]):
             label="Layer",
             tooltip="The image to denoise. It is never changed.",
         )
-        active = self._viewer.layers.selection.active
-        if active in self.layer.choices:
-            self.layer.value = active
         self.axes = AxesEditor()
         strength = Settings.model_fields["strength"]
         self.strength = FloatSpinBox(
@@ -107,9 +99,11 @@ class Panel(Container[Widget]):
         self.axes.changed.connect(self._advise)
         for name in ("inserted", "removed", "renamed"):
             getattr(self._viewer.layers.events, name).connect(self._layers_changed)
+        self._viewer.layers.selection.events.active.connect(self._follow_selection)
         self.native_parent_changed.connect(self._parent_changed)
         self.native.destroyed.connect(lambda: self._close())
         self._layer_changed()
+        self._follow_selection()
 
     def _images(self, _: object = None) -> list[tuple[str, Image]]:
         return [
@@ -121,6 +115,18 @@ class Panel(Container[Widget]):
     def _layers_changed(self) -> None:
         if not self._closed:
             self.layer.reset_choices()
+
+    def _follow_selection(self) -> None:
+        """Take up the image that the user opens or clicks, but not one of our own results."""
+        active = self._viewer.layers.selection.active
+        if (
+            not self._closed
+            and self._task is None
+            and isinstance(active, Image)
+            and not role_of(active)
+        ):
+            self.layer.reset_choices()
+            self.layer.value = active
 
     def _layer_changed(self) -> None:
         self.axes.follow(self.layer.value)
@@ -161,25 +167,14 @@ class Panel(Container[Widget]):
                 strength=round(self.strength.value, 6),
                 **_with_camera(self.advanced.values()),
             )
-            region = region_in_view(self._viewer, layer, axes) if preview else None
+            run = Run(self._viewer, layer, plan, preview=preview)
         except (TypeError, ValueError) as error:
             self.status.value = str(error)
             return
 
-        look = Appearance.of(layer, region)
-        job: Callable[..., Any]
-        if region is None:
-            (channel,) = plan.image.split(channel_in_view(self._viewer, layer, axes))[0]
-            job, show = plan.run, partial(self._show_result, plan, look, layer, channel)
-        else:
-            job, show = partial(plan.preview, region), partial(self._show_preview, plan, look)
-        end = partial(
-            self._end,
-            show,
-            plan.image.split(region or plan.image.everything())[0],
-            time.perf_counter(),
+        self._task = Task(
+            f"{self.method.title} denoising", run.work, self._show_progress, partial(self._end, run)
         )
-        self._task = Task(f"{self.method.title} denoising", job, self._show_progress, end)
         self._show_progress(Progress(0, "Starting"))
         self._set_running(True)
         self.noise_button.visible = False
@@ -196,7 +191,7 @@ class Panel(Container[Widget]):
             self._task.cancel()
 
     def _close(self) -> None:
-        self._closed = True
+        self._closed = self._outputs.closed = True
         if self._task is not None:
             self._task.cancel()
 
@@ -205,13 +200,7 @@ class Panel(Container[Widget]):
         compiling = " (compiling, on first use only)" if is_compiling() else ""
         self.status.value = f"{progress.stage}{compiling}…"
 
-    def _end(
-        self,
-        show: Callable[[Floats, Model], str],
-        channels: list[int],
-        started: float,
-        outcome: Any,
-    ) -> None:
+    def _end(self, run: Run, outcome: Any) -> None:
         self._task = None
         if self._closed:
             return
@@ -223,48 +212,14 @@ class Panel(Container[Widget]):
         elif isinstance(outcome, Exception):
             self.status.value = f"Denoising failed: {str(outcome) or type(outcome).__name__}"
         else:
-            seconds = time.perf_counter() - started
-            self._noise = _named_noise(outcome[1], channels)
-            lines = [f"{name}{': ' * bool(name)}{noise}." for name, noise in self._noise.items()]
-            if len(lines) > _LISTED:
-                lines[_LISTED:] = [f"… and {len(lines) - _LISTED} more."]
-            self.status.value = "\n".join([f"{show(*outcome)} in {seconds:.1f} s.", *lines])
+            self._noise = run.noise(outcome)
+            self.status.value = run.show(outcome, self._outputs)
             self.noise_button.visible = True
 
     def _show_noise(self) -> None:
         from .noise_plot import NoiseDialog  # Importing matplotlib takes a second.
 
         NoiseDialog(self._noise, self._viewer.theme, self.native).show()
-
-    def _show_preview(self, plan: Plan, look: Appearance, data: Floats, model: Model) -> str:
-        self._outputs.add_preview(data, look, _record(plan, model))
-        return "Previewed, learning from this part alone," if plan.image.is_lazy else "Previewed"
-
-    def _show_result(
-        self, plan: Plan, look: Appearance, source: Image, channel: int, data: Floats, model: Model
-    ) -> str:
-        result = self._outputs.add_result(data, look, _record(plan, model))
-        if source in self._viewer.layers and source.blending in ("additive", "minimum"):
-            source.visible = False  # Its noise would show through the result.
-        atoms = model.atoms(channel)
-
-        def add_dictionary() -> None:
-            if atoms is not None and not self._closed and result in self._viewer.layers:
-                self._outputs.add_dictionary(atoms, look, result)
-
-        # In a later turn of the event loop, so that two new layers do not make one long stall.
-        QTimer.singleShot(10, add_dictionary)
-        return "Denoised"
-
-
-def _record(plan: Plan, model: Model) -> dict[str, Any]:
-    return {
-        "method": plan.method.name,
-        "parameters": plan.method.model_dump(),
-        "axes": plan.image.axes,
-        **plan.settings.model_dump(exclude={"noise"}),
-        "noise": [{"kind": type(noise).__name__, **noise.model_dump()} for noise in model.noise],
-    }
 
 
 def _with_camera(values: dict[str, Any]) -> dict[str, Any]:
@@ -277,11 +232,3 @@ def _with_camera(values: dict[str, Any]) -> dict[str, Any]:
     if "sigma" in values or values["noise"] not in ("auto", "poisson-gaussian"):
         raise ValueError("gain: describes photon noise; clear it, or σ and the noise model")
     return values | {"noise": validated(PoissonGaussianNoise, camera)}
-
-
-def _named_noise(model: Model, channels: list[int]) -> dict[str, NoiseModel]:
-    """The noise of the `channels` that a model holds, under names that tell them apart."""
-    colours = ["red", "green", "blue"] if len(model.noise) > len(channels) else [""]
-    numbers = [f"channel {number}" for number in channels] if channels != [0] else [""]
-    names = (f"{number} {colour}".strip().capitalize() for number in numbers for colour in colours)
-    return dict(zip(names, model.noise, strict=True))

@@ -29,11 +29,11 @@ def test_docstring_examples_run():
     assert not results.failed
 
 
-def test_result_depends_on_the_seed_but_not_on_threads(method, photo):
+def test_result_depends_on_the_seed_but_not_on_threads(denoiser, photo):
     image = noisy(np.tile(photo, (3, 3)), 20)
-    one, three = (nsd.denoise(image, method, threads=n) for n in (1, 3))
+    one, three = (nsd.denoise(image, denoiser, threads=n) for n in (1, 3))
     np.testing.assert_array_equal(one, three)
-    assert 0 < rms(one, nsd.denoise(image, method, seed=1)) < 4
+    assert 0 < rms(one, nsd.denoise(image, denoiser, seed=1)) < 4
 
 
 def test_denoise_is_fit_then_apply(method, photo):
@@ -41,14 +41,14 @@ def test_denoise_is_fit_then_apply(method, photo):
     np.testing.assert_array_equal(nsd.fit(image, method).apply(image), nsd.denoise(image, method))
 
 
-def test_strength_multiplies_the_noise_level(method, photo):
+def test_strength_multiplies_the_noise_level(denoiser, photo):
     image = noisy(photo, 20)
-    strong = nsd.denoise(image, method, sigma=10, strength=2)
-    np.testing.assert_allclose(strong, nsd.denoise(image, method, sigma=20), atol=0.01)
+    strong = nsd.denoise(image, denoiser, sigma=10, strength=2)
+    np.testing.assert_allclose(strong, nsd.denoise(image, denoiser, sigma=20), atol=0.01)
 
 
-def test_a_model_serves_other_images_of_any_size(method, photo):
-    model = nsd.fit(noisy(photo, 20), method)
+def test_a_model_serves_other_images_of_any_size(denoiser, photo):
+    model = nsd.fit(noisy(photo, 20), denoiser)
     stack = np.stack([photo.T, photo[::-1]])
     assert rms(model.apply(noisy(stack, 20, seed=1)), stack) < 10
     assert rms(model.apply(flat((3, 50), sigma=20)), 100) < 12
@@ -118,9 +118,9 @@ def test_a_result_too_large_for_memory_is_refused_at_once():
         nsd.denoise(np.broadcast_to(np.uint8(0), (10**5,) * 3))
 
 
-def test_progress_rises_to_one_through_named_stages(method, photo):
+def test_progress_rises_to_one_through_named_stages(denoiser, photo):
     seen = []
-    nsd.denoise(noisy(photo, 20), method, progress=seen.append)
+    nsd.denoise(noisy(photo, 20), denoiser, progress=seen.append)
     assert seen == sorted(seen)
     assert seen[-1] == 1
     assert seen[-2] == pytest.approx(1)

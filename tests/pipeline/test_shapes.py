@@ -16,9 +16,9 @@ from tests.helpers import flat, noisy, rms
 @pytest.mark.parametrize(
     "shape", [(8, 64), (9, 9), (37, 53), (5, 64), (64, 2), (1, 64, 64), (2, 40, 40), (3, 40, 40)]
 )
-def test_small_and_odd_shapes_are_denoised_to_their_borders(method, shape):
+def test_small_and_odd_shapes_are_denoised_to_their_borders(denoiser, shape):
     image = flat(shape)
-    result = nsd.denoise(image, method, axes="ZYX"[-len(shape) :])
+    result = nsd.denoise(image, denoiser, axes="ZYX"[-len(shape) :])
     assert result.shape == shape
     border = np.ones(shape, bool)
     border[..., 1:-1, 1:-1] = False
@@ -39,9 +39,9 @@ def test_tiles_leave_no_seams_in_3d(method, photo):
     np.testing.assert_allclose(tiled, whole, atol=0.1)
 
 
-def test_first_and_last_slices_are_denoised_and_keep_their_means(method):
+def test_first_and_last_slices_are_denoised_and_keep_their_means(denoiser):
     means = np.linspace(50, 600, 12)
-    result = nsd.denoise(noisy(means[:, None, None] + np.zeros((64, 64)), 10), method, axes="ZYX")
+    result = nsd.denoise(noisy(means[:, None, None] + np.zeros((64, 64)), 10), denoiser, axes="ZYX")
     np.testing.assert_allclose(result.mean(axis=(1, 2)), means, rtol=0.01)
     assert result.std(axis=(1, 2)).max() < 3.5
 
@@ -52,14 +52,14 @@ def hyperstack():
     return levels, noisy(levels + np.zeros((3, 5, 2, 32, 32)), 10)
 
 
-def test_nothing_leaks_across_time_or_channels_in_any_axis_order(method, hyperstack, rng):
+def test_nothing_leaks_across_time_or_channels_in_any_axis_order(denoiser, hyperstack, rng):
     levels, image = hyperstack
-    expected = nsd.denoise(image, method, axes="TZCYX")
+    expected = nsd.denoise(image, denoiser, axes="TZCYX")
     np.testing.assert_allclose(expected.mean(axis=(1, 3, 4), keepdims=True), levels, atol=0.5)
     assert rms(expected, levels) < 2.5
     for order in (rng.permutation(5) for _ in range(4)):
         axes = "".join("TZCYX"[i] for i in order)
-        result = nsd.denoise(image.transpose(order), method, axes=axes)
+        result = nsd.denoise(image.transpose(order), denoiser, axes=axes)
         np.testing.assert_array_equal(result, expected.transpose(order))
 
 
@@ -74,21 +74,21 @@ def test_a_frame_and_a_channel_do_not_change_the_others(method, hyperstack):
     np.testing.assert_array_equal(before[same], after[same])
 
 
-def test_unnamed_planes_each_get_their_own_noise(method, photo):
+def test_unnamed_planes_each_get_their_own_noise(denoiser, photo):
     image = np.stack([noisy(photo[:96, :96], 3), noisy(photo[:96, :96], 30)])
-    result = nsd.denoise(image, method)
+    result = nsd.denoise(image, denoiser)
     for plane, denoised in zip(image, result, strict=True):
-        np.testing.assert_array_equal(denoised, nsd.denoise(plane, method))
+        np.testing.assert_array_equal(denoised, nsd.denoise(plane, denoiser))
     assert rms(result[0], photo[:96, :96]) < 3
     assert rms(result[1], photo[:96, :96]) < 13
 
 
-def test_patches_span_time_only_when_asked(method, photo):
+def test_patches_span_time_only_when_asked(denoiser, photo):
     clean = np.stack([photo[:64, :64]] * 8)
     image = noisy(clean, 25)
-    spanned = nsd.denoise(image, method, axes="TYX", span_time=True)
-    np.testing.assert_array_equal(spanned, nsd.denoise(image, method, axes="ZYX"))
-    assert rms(spanned, clean) < rms(nsd.denoise(image, method, axes="TYX"), clean)
+    spanned = nsd.denoise(image, denoiser, axes="TYX", span_time=True)
+    np.testing.assert_array_equal(spanned, nsd.denoise(image, denoiser, axes="ZYX"))
+    assert rms(spanned, clean) < rms(nsd.denoise(image, denoiser, axes="TYX"), clean)
 
 
 def test_xarray_dimension_names_are_the_axes(method):
@@ -99,21 +99,21 @@ def test_xarray_dimension_names_are_the_axes(method):
     )
 
 
-def test_colour_beats_separate_channels_and_leaves_alpha(method, rng):
+def test_colour_beats_separate_channels_and_leaves_alpha(denoiser, rng):
     clean = data.astronaut()[50:178, 160:288].astype(float)
     image = np.dstack([noisy(clean, 25), rng.integers(0, 256, clean.shape[:2])])
-    result = nsd.denoise(image, method, axes="YXS")
+    result = nsd.denoise(image, denoiser, axes="YXS")
     np.testing.assert_array_equal(result[..., 3], image[..., 3])
-    separate = nsd.denoise(image[..., :3], method, axes="YXC")
+    separate = nsd.denoise(image[..., :3], denoiser, axes="YXC")
     assert rms(result[..., :3], clean) < 0.93 * rms(separate, clean)
 
 
 @pytest.mark.parametrize("sigma", [None, 20])
 @pytest.mark.parametrize("lit", [(1, 1, 1), (0, 1, 0), (1, 0, 1)])
-def test_a_grey_image_saved_as_rgb_is_denoised_as_the_grey_one(method, photo, lit, sigma):
+def test_a_grey_image_saved_as_rgb_is_denoised_as_the_grey_one(denoiser, photo, lit, sigma):
     grey = noisy(photo, 20)
-    result = nsd.denoise(grey[..., None] * lit, method, axes="YXS", sigma=sigma)
-    assert rms(result, nsd.denoise(grey, method, sigma=sigma)[..., None] * lit) < 1
+    result = nsd.denoise(grey[..., None] * lit, denoiser, axes="YXS", sigma=sigma)
+    assert rms(result, nsd.denoise(grey, denoiser, sigma=sigma)[..., None] * lit) < 1
 
 
 def test_colour_without_axes_gets_a_warning():
@@ -140,11 +140,11 @@ def test_any_layout_keeps_its_shape_and_range(others, height, width, random):
 
 
 @pytest.mark.parametrize(("shape", "axes"), [((2048, 2048), "YX"), ((64, 256, 256), "ZYX")])
-def test_patches_are_never_all_held_at_once(method, shape, axes):
+def test_patches_are_never_all_held_at_once(denoiser, shape, axes):
     image = flat(shape).astype(np.float32)
     tracemalloc.start()
     try:
-        result = nsd.denoise(image, method, axes=axes, threads=2)
+        result = nsd.denoise(image, denoiser, axes=axes, threads=2)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -34,12 +34,12 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_one_result_however_the_values_are_stored(method, form):
+def test_one_result_however_the_values_are_stored(denoiser, form):
     image = np.rint(flat((64, 64)))
     stored = FORMS[form](image.copy())
-    result = nsd.denoise(stored, method)
+    result = nsd.denoise(stored, denoiser)
     assert result.dtype == np.float32
-    np.testing.assert_array_equal(result, nsd.denoise(image, method))
+    np.testing.assert_array_equal(result, nsd.denoise(image, denoiser))
     np.testing.assert_array_equal(stored, image)
     assert result.mean() == pytest.approx(100, abs=0.5)
     assert result.std() < 2.5
@@ -53,25 +53,25 @@ def test_result_follows_a_change_of_units(method, photo, a, b):
 
 
 @pytest.mark.parametrize("size", [3, 12])
-def test_a_saturated_block_stays_and_does_not_ring(method, size):
+def test_a_saturated_block_stays_and_does_not_ring(denoiser, size):
     image = flat((96, 96), 20, 8).clip(0).astype(np.uint16)
     image[40 : 40 + size, 40 : 40 + size] = 65535
-    result = nsd.denoise(image, method)
+    result = nsd.denoise(image, denoiser)
     block = image == 65535
     np.testing.assert_allclose(result[block], 65535, atol=0 if size > 4 else 20)
     assert rms(result[~block], 20) < 2.5
     assert np.abs(result[~block] - 20).max() < 30
 
 
-def test_a_shallow_ramp_on_a_large_offset_has_no_staircase(method):
+def test_a_shallow_ramp_on_a_large_offset_has_no_staircase(denoiser):
     ramp = np.tile(np.linspace(20000, 20200, 256), (128, 1))
-    result = nsd.denoise(np.rint(noisy(ramp, 20)).astype(np.uint16), method)
+    result = nsd.denoise(np.rint(noisy(ramp, 20)).astype(np.uint16), denoiser)
     assert rms(result, ramp) < 4
     assert rms(np.diff(result.mean(axis=0)), 200 / 255) < 0.4
 
 
 @pytest.mark.parametrize("kind", ["single", "border", "scattered", "no-data marker"])
-def test_non_finite_pixels_stay_and_the_rest_is_denoised(method, rng, kind):
+def test_non_finite_pixels_stay_and_the_rest_is_denoised(denoiser, rng, kind):
     image = flat((80, 80)).astype(np.float32)
     if kind == "single":
         image[10, 10], image[40, 50], image[0, 0] = np.nan, np.inf, -np.inf
@@ -82,17 +82,17 @@ def test_non_finite_pixels_stay_and_the_rest_is_denoised(method, rng, kind):
     else:
         image[30, 30] = np.finfo(np.float32).min
     good = np.abs(image) < 1000
-    result = nsd.denoise(image, method)
+    result = nsd.denoise(image, denoiser)
     np.testing.assert_array_equal(result[~good], image[~good])
     assert rms(result[good], 100) < 2.5
 
 
-def test_masked_pixels_are_kept_and_never_seen(method):
+def test_masked_pixels_are_kept_and_never_seen(denoiser):
     image = flat((64, 64))
     mask = np.zeros(image.shape, bool)
     mask[20:30, 20:30] = True
     wild = np.where(mask, flat(image.shape, 0, 1e4), image)
-    result = nsd.denoise(np.ma.masked_array(wild, mask), method)
+    result = nsd.denoise(np.ma.masked_array(wild, mask), denoiser)
     np.testing.assert_array_equal(result.mask, mask)
     np.testing.assert_array_equal(result.data[mask], wild[mask].astype(np.float32))
     assert rms(result.data[~mask], 100) < 2.5
@@ -124,12 +124,12 @@ def test_an_image_without_noise_comes_back_as_it_is(method, image):
     np.testing.assert_allclose(nsd.denoise(image, method), image, atol=1e-4)
 
 
-def test_padded_ct_keeps_its_padding_and_units(method):
+def test_padded_ct_keeps_its_padding_and_units(denoiser):
     image = np.full((160, 160), -1024, np.int16)
     tissue = np.hypot(*(np.indices(image.shape) - 80)) < 57
     image[tissue] = np.rint(flat(tissue.sum(), 40, 20))
     assert nsd.estimate_noise(image)[0].sigma == pytest.approx(20, rel=0.15)
-    result = nsd.denoise(image, method)
+    result = nsd.denoise(image, denoiser)
     assert (result[~tissue] == -1024).all()
     assert result[tissue].mean() == pytest.approx(40, abs=1)
     assert rms(result[tissue], 40) < 4

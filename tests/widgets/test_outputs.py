@@ -137,6 +137,7 @@ def test_rgba_keeps_alpha_and_shows_a_colour_dictionary(viewer, ui):
 
 def test_an_additive_source_is_hidden_behind_its_result(viewer, ui):
     first, second = viewer.add_image(flat((2, 32, 32)), channel_axis=0, blending="additive")
+    viewer.layers.selection.active = first
     ui.run()
     assert (first.visible, second.visible) == (False, True)
 
@@ -147,3 +148,15 @@ def test_mosaic_puts_atoms_in_reading_order_at_full_contrast():
     picture = mosaic(atoms)
     assert picture.shape == (7, 7)
     assert picture[1].tolist() == [0, 128, 128, 0, 255, 0, 0]
+
+
+def test_replaced_pixels_are_counted_and_marked_over_the_source(viewer, dock):
+    image = flat((2, 64, 64))
+    image[1, 10, 20] = image[1, 40, 5] = image[1, 50, 50] = 900
+    source = viewer.add_image(image, **PLACED)
+    ui = dock("svr_median")
+    ui.run()
+    assert "Replaced 3 pixels" in ui.status
+    labels = viewer.layers[-1]
+    np.testing.assert_array_equal(labels.data, image == 900)
+    assert region_under(labels, source) == tuple(slice(0, n) for n in image.shape)

@@ -104,11 +104,13 @@ def test_voxel_shape_allows_for_mixed_units(viewer, ui):
     assert ui.made("result")[0].metadata["sparse_denoise"]["parameters"]["patch_depth"] == 2
 
 
-def test_chosen_axes_survive_other_layers_coming_and_going(viewer, ui):
+def test_the_panel_follows_the_selection_and_remembers_chosen_axes(viewer, ui):
     source = viewer.add_image(flat((5, 32, 32)))
     assert "depth or time" in ui.status
     ui.panel.axes.boxes[0].value = "Z"
-    viewer.add_image(flat((16, 16)))
+    other = viewer.add_image(flat((16, 16)))
+    assert (ui.panel.layer.value, ui.panel.axes.letters) == (other, "YX")
+    viewer.layers.selection.active = source
     source.name = "renamed"
     ui.run()
     assert ui.panel.layer.current_choice == "renamed"

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .jit import kernel
-from .simd import LANES, fma, load, splat, store, total
+from .simd import LANES, fma, load, splat, store, total, zeros
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.intp]
@@ -58,6 +58,19 @@ def multiply_rows(a: Floats, rows: Indices, b: Floats, out: Floats) -> None:
             store(out, k1 * width + at, sum1)
             store(out, k2 * width + at, sum2)
             store(out, k3 * width + at, sum3)
+
+
+def multiply(a: Floats, b: Floats) -> Floats:
+    """``a[:, :len(b)] @ b``."""
+    result = zeros(len(a), b.shape[1])
+    _multiply(a, np.arange(len(a)), b, result)
+    return result
+
+
+@kernel
+def _multiply(a: Floats, rows: Indices, b: Floats, out: Floats) -> None:
+    for start in range(0, len(a), 64):  # Few enough to stay in the cache for each part of `b`.
+        multiply_rows(a, rows[start : start + 64], b, out[start:])
 
 
 def energies(a: Floats) -> Floats:

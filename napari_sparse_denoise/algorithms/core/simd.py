@@ -129,6 +129,12 @@ def multiply(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def divide(_: Any, a: Any, b: Any) -> Any:
+    """``a / b``."""
+    return _operation(_vector(_vector, _vector), lambda builder, a, b: builder.fdiv(a, b))
+
+
+@intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """``a * b + c``."""
     signature = _vector(_vector, _vector, _vector)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...noise import UnitNoise
 from . import simd
 from .dictionaries import unit_rows
-from .linalg import Floats, multiply_rows
+from .linalg import Floats, multiply
 
 # Directions with less noise than this are amplified no further. The estimate is not that exact,
 # and a camera's odd noisy pixel, which is not blurred like the rest, would pass for detail.
@@ -49,10 +49,4 @@ class Whitening:
         return unit_rows(self.backward(simd.padded(atoms))[:, : atoms.shape[1]])
 
     def _multiply(self, patches: Floats, which: int) -> Floats:
-        if self._matrices is None:
-            return patches
-        result = simd.zeros(*patches.shape)
-        for start in range(0, len(patches), 256):
-            rows = np.arange(start, min(start + 256, len(patches)))
-            multiply_rows(patches, rows, self._matrices[which], result[start:])
-        return result
+        return patches if self._matrices is None else multiply(patches, self._matrices[which])

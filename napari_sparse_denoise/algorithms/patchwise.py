@@ -1,0 +1,168 @@
+"""What the methods that learn and denoise patch by patch, at several scales, have in common."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ..noise import UnitNoise
+from .base import Geometry, Method, Noise, Samples, State, Tick, part_of, shared_by
+from .core import scales
+from .core.linalg import Floats
+from .core.patches import Shape, in_bands
+from .core.threads import thread_map
+
+PATCH_VOXELS = 64
+_MAX_PATCH_VOXELS = 1024
+
+#: Denoises a (Z, Y, X) image, calling the function that it is given between batches.
+Filter = Callable[[Floats, Callable[[], None]], Floats]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What to learn from at one scale of one component: blocks in which `noise` has variance 1."""
+
+    blocks: list[Floats]
+    clean: bool
+    noise: UnitNoise
+    patch_shape: Shape
+    rng: np.random.Generator
+
+
+class PatchMethod(Method):
+    """Learns a set of atoms for each component and scale, and merges the scales' results."""
+
+    patch_size: int | None = Field(
+        None,
+        ge=2,
+        le=16,
+        title="Patch size",
+        description="Width and height of a patch, in pixels. Larger suits smooth, very noisy "
+        "images. Automatic: 8 for planes, less for volumes.",
+    )
+    patch_depth: int | None = Field(
+        None,
+        ge=1,
+        le=16,
+        title="Patch depth",
+        description="How many slices of a Z stack a patch spans; 1 denoises slice by slice. "
+        "Automatic: about as deep as it is wide, going by the voxel size.",
+    )
+    n_scales: int = Field(
+        2,
+        ge=1,
+        le=4,
+        title="Scales",
+        description="How many sizes of the image are denoised, each half the one before. More "
+        "removes broad blotches from very noisy images. The paper uses 1.",
+    )
+
+    @model_validator(mode="after")
+    def _check_patch(self) -> Self:
+        if (self.patch_depth or 1) * (self.patch_size or 1) ** 2 > _MAX_PATCH_VOXELS:
+            raise ValueError(
+                f"patch_size² × patch_depth can be at most {_MAX_PATCH_VOXELS}; lower either"
+            )
+        return self
+
+    @abstractmethod
+    def learn_atoms(self, lesson: Lesson, tick: Tick) -> Floats:
+        """Unit-norm atoms as rows, most used first."""
+
+    @abstractmethod
+    def denoiser(self, atoms: Floats, noise: UnitNoise, patch_shape: Shape) -> Filter:
+        """The denoiser for one scale."""
+
+    @property
+    def n_passes(self) -> int:
+        """How many times over that denoiser goes through the patches, each widening its reach."""
+        return 1
+
+    @property
+    def patch_shape(self) -> tuple[int, int, int]:
+        assert self.patch_depth, "resolve() comes first"
+        assert self.patch_size
+        return self.patch_depth, self.patch_size, self.patch_size
+
+    def resolve(self, geometry: Geometry) -> Self:
+        ratio = max(geometry.anisotropy, 1)
+        if self.patch_size is None:
+            # A cube in space. Two slices still help when they lie several pixels apart.
+            cube = round((PATCH_VOXELS / ratio**2) ** (1 / 3))
+            depth = max(cube, 2 if ratio <= 8 else 1)
+        else:
+            depth = max(1, round(self.patch_size / ratio))
+            depth = min(depth, _MAX_PATCH_VOXELS // self.patch_size**2)
+        depth = min(self.patch_depth or depth, geometry.shape[0])
+        size = self.patch_size or round(math.sqrt(PATCH_VOXELS / depth))
+        return self.model_copy(update={"patch_size": size, "patch_depth": depth})
+
+    def halo(self) -> tuple[int, int, int]:
+        depth, size, _ = (self.n_passes * (extent - 1) for extent in self.patch_shape)
+        reach = scales.reach(size, self.n_scales)
+        return depth, reach, reach
+
+    def alignment(self) -> int:
+        return int(2 ** (self.n_scales - 1))
+
+    def learn(self, samples: Samples, noise: Noise, rng: np.random.Generator, tick: Tick) -> State:
+        extent = np.max([block.shape[1:] for block in samples.noisy], axis=0)
+        shape = tuple(int(n) for n in np.minimum(self.patch_shape, extent))
+        if samples.clean and not any(
+            all(np.greater_equal(b.shape[1:], shape)) for b in samples.clean
+        ):
+            raise ValueError(f"training: no image holds a patch of {shape} (Z, Y, X)")
+        # A scale must be wide enough for a patch.
+        n_scales = min(self.n_scales, 1 + int(np.log2(np.min(extent[1:] / shape[1:]))))
+        lessons = []
+        for component, finest in enumerate(noise):
+            blocks = [block[component] for block in samples.clean or samples.noisy]
+            for scale, (unit_noise, level) in enumerate(_noise_by_scale(finest, n_scales)):
+                blocks = [scales.halve(block) for block in blocks] if scale else blocks
+                scaled = [block / level for block in blocks]
+                lessons.append(
+                    Lesson(scaled, bool(samples.clean), unit_noise, shape, rng.spawn(1)[0])
+                )
+        work = list(zip(lessons, shared_by(tick, len(lessons)), strict=True))
+        atoms = thread_map(lambda pair: self.learn_atoms(*pair), work)
+        return {"dictionary": np.reshape(atoms, (len(noise), n_scales, -1, *shape))}
+
+    def apply(self, tile: Floats, state: State, noise: Noise, tick: Tick) -> Floats:
+        _, n_scales, n_atoms, *shape = state["dictionary"].shape
+        results = []
+        for component, (image, finest) in enumerate(zip(tile, noise, strict=True)):
+            denoised = []
+            for scale, (unit_noise, level) in enumerate(_noise_by_scale(finest, n_scales)):
+                image = scales.halve(image) if scale else image
+                atoms = state["dictionary"][component, scale].reshape(n_atoms, -1)
+                step = part_of(tick, component * n_scales + scale, len(tile) * n_scales)
+                run = partial(_padded, self.denoiser(atoms, unit_noise, tuple(shape)), shape, step)
+                reach = self.n_passes * (shape[1] - 1)
+                denoised.append(level * in_bands(run, image / level, reach, step))
+            results.append(scales.merge(denoised))
+        return np.stack(results)
+
+    def atoms(self, state: State) -> Floats:
+        return state["dictionary"][:, 0]
+
+
+def _noise_by_scale(noise: UnitNoise, count: int) -> Iterator[tuple[UnitNoise, float]]:
+    """For each scale, finest first: the shape of its noise, and its level."""
+    level = 1.0
+    for _ in range(count):
+        yield noise, level
+        noise, factor = noise.halved(scales.WEIGHTS)
+        level *= factor
+
+
+def _padded(denoise: Filter, patch_shape: list[int], tick: Tick, image: Floats) -> Floats:
+    """Only a model from a larger image meets a tile smaller than its patches."""
+    missing = [(0, max(0, p - n)) for n, p in zip(image.shape, patch_shape, strict=True)]
+    result = denoise(np.pad(image, missing, mode="symmetric"), partial(tick, 0))
+    return result[tuple(map(slice, image.shape))]
