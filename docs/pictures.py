@@ -25,6 +25,9 @@ def wait(milliseconds):
 def before_and_after(method):
     sample = samples.cells()
     image = sample.noisy
+    if METHODS[method].raw_values:
+        hit = np.random.default_rng(0).random(image.shape)
+        image = np.select([hit < 0.1, hit > 0.9], [0, 255], np.minimum(sample.clean, 254))
     pair = np.hstack([side[10:250, 10:250] for side in (image, denoise(image, method))])
     grey = np.interp(pair, (95, sample.clean.max()), (0, 255))
     Image.fromarray(grey.astype(np.uint8)).save(IMAGES / f"{method}.png")

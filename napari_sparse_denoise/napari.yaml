@@ -6,9 +6,15 @@ contributions:
     - id: napari-sparse-denoise.ksvd
       title: K-SVD
       python_name: napari_sparse_denoise.widgets.methods:ksvd
+    - id: napari-sparse-denoise.ksvd_tv
+      title: K-SVD + TV
+      python_name: napari_sparse_denoise.widgets.methods:ksvd_tv
     - id: napari-sparse-denoise.ddtf
       title: Tight frame
       python_name: napari_sparse_denoise.widgets.methods:ddtf
+    - id: napari-sparse-denoise.kpca
+      title: Kernel PCA
+      python_name: napari_sparse_denoise.widgets.methods:kpca
     - id: napari-sparse-denoise.svr_median
       title: SVR median
       python_name: napari_sparse_denoise.widgets.methods:svr_median
@@ -24,8 +30,12 @@ contributions:
   widgets:
     - command: napari-sparse-denoise.ksvd
       display_name: K-SVD
+    - command: napari-sparse-denoise.ksvd_tv
+      display_name: K-SVD + TV
     - command: napari-sparse-denoise.ddtf
       display_name: Tight frame
+    - command: napari-sparse-denoise.kpca
+      display_name: Kernel PCA
     - command: napari-sparse-denoise.svr_median
       display_name: SVR median
   sample_data:
@@ -46,5 +56,7 @@ contributions:
       - submenu: sparse_denoise
     sparse_denoise:
       - command: napari-sparse-denoise.ksvd
+      - command: napari-sparse-denoise.ksvd_tv
       - command: napari-sparse-denoise.ddtf
+      - command: napari-sparse-denoise.kpca
       - command: napari-sparse-denoise.svr_median

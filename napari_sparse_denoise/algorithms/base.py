@@ -36,6 +36,19 @@ class Samples:
     noisy: list[Floats]
     clean: list[Floats] | None = None
 
+    def crops(self, pixels: int, rng: np.random.Generator) -> list[Floats]:
+        """Random pieces of the noisy blocks that hold measurements, about `pixels` in all."""
+        pieces = [
+            piece
+            for block in self.noisy
+            for slab in np.array_split(block, -(-block.shape[1] // 8), axis=1)
+            for strip in np.array_split(slab, -(-block.shape[2] // 64), axis=2)
+            for piece in np.array_split(strip, -(-block.shape[3] // 64), axis=3)
+        ]
+        pieces = [pieces[i] for i in rng.permutation(len(pieces))]
+        pieces.sort(key=lambda piece: np.isnan(piece).mean() > 0.5)
+        return pieces[: np.searchsorted(np.cumsum([p[0].size for p in pieces]), pixels) + 1]
+
 
 class Method(BaseModel, ABC):
     """A denoising method. Its fields are its parameters, from which forms and docs are derived.
@@ -94,3 +107,14 @@ def shared_by(tick: Tick, count: int) -> list[Tick]:
         tick(sum(done) / count)
 
     return [partial(report, index) for index in range(count)]
+
+
+def named(prefix: int, state: State) -> State:
+    """A state with a number before each name, so that it can be merged with others."""
+    return {f"{prefix}.{name}": array for name, array in state.items()}
+
+
+def part_named(state: State, prefix: int) -> State:
+    """What `named` put into `state` under this number."""
+    start = f"{prefix}."
+    return {name.removeprefix(start): a for name, a in state.items() if name.startswith(start)}

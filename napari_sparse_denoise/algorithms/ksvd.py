@@ -19,8 +19,8 @@ from .core.whitening import Whitening
 from .patchwise import PATCH_VOXELS, Filter, Lesson, PatchMethod
 
 _SAMPLED_VALUES = 100_000 * PATCH_VOXELS
-# Learning stops coding this much sooner than denoising does, so that atoms take up less noise.
-_LEARNING_MARGIN = 1.18
+# Learning stops coding sooner than denoising does, so that atoms take up less noise.
+_LEARNING_TOLERANCE = 1.23
 _LEARNING_SPARSITY = 12
 _CLEAN_SPARSITY = 6
 _ROUNDING = 1e-4
@@ -122,6 +122,11 @@ class KSVD(PatchMethod):
         sparsity = self.sparsity or min(math.prod(resolved.patch_shape) // 2, 32, self.n_atoms)
         return resolved.model_copy(update={"sparsity": sparsity})
 
+    @property
+    def lasso_rounds(self) -> int:
+        """How many of the first rounds of learning code by ALM instead of OMP."""
+        return 0
+
     def check_training(self) -> None:
         if self.dictionary == "dct":
             raise ValueError('training: dictionary="dct" is fixed; leave out one or the other')
@@ -139,7 +144,7 @@ class KSVD(PatchMethod):
             bound = _ROUNDING * float(energy.sum()) / max(1, len(patches))
             sparsity = min(_CLEAN_SPARSITY, self.sparsity)
         else:
-            bound = size * (self.tolerance * _LEARNING_MARGIN) ** 2
+            bound = size * max(self.tolerance, _LEARNING_TOLERANCE) ** 2
             sparsity = min(_LEARNING_SPARSITY, self.sparsity)
         start = global_dictionary if self.dictionary == "global" else dct_dictionary
         atoms, usage = learn_dictionary(
@@ -148,6 +153,7 @@ class KSVD(PatchMethod):
             bound=bound,
             sparsity=sparsity,
             n_iter=self.n_iter if clean or self.dictionary == "adaptive" else 0,
+            lasso_rounds=self.lasso_rounds,
             tick=tick,
         )
         return whitening.backward_atoms(atoms[np.argsort(-usage, kind="stable")])

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -35,8 +35,10 @@ class Lesson:
     rng: np.random.Generator
 
 
-class PatchMethod(Method):
-    """Learns a set of atoms for each component and scale, and merges the scales' results."""
+class PatchGeometry(Method):
+    """A method with patches, whose shape follows the image's voxels."""
+
+    patch_voxels: ClassVar[int] = PATCH_VOXELS
 
     patch_size: int | None = Field(
         None,
@@ -44,7 +46,7 @@ class PatchMethod(Method):
         le=16,
         title="Patch size",
         description="Width and height of a patch, in pixels. Larger suits smooth, very noisy "
-        "images. Automatic: 8 for planes, less for volumes.",
+        "images. Automatic: 6 to 8 for planes, less for volumes.",
     )
     patch_depth: int | None = Field(
         None,
@@ -54,14 +56,6 @@ class PatchMethod(Method):
         description="How many slices of a Z stack a patch spans; 1 denoises slice by slice. "
         "Automatic: about as deep as it is wide, going by the voxel size.",
     )
-    n_scales: int = Field(
-        2,
-        ge=1,
-        le=4,
-        title="Scales",
-        description="How many sizes of the image are denoised, each half the one before. More "
-        "removes broad blotches from very noisy images. The paper uses 1.",
-    )
 
     @model_validator(mode="after")
     def _check_patch(self) -> Self:
@@ -70,6 +64,38 @@ class PatchMethod(Method):
                 f"patch_size² × patch_depth can be at most {_MAX_PATCH_VOXELS}; lower either"
             )
         return self
+
+    @property
+    def patch_shape(self) -> tuple[int, int, int]:
+        assert self.patch_depth, "resolve() comes first"
+        assert self.patch_size
+        return self.patch_depth, self.patch_size, self.patch_size
+
+    def resolve(self, geometry: Geometry) -> Self:
+        ratio = max(geometry.anisotropy, 1)
+        if self.patch_size is None:
+            # A cube in space. Two slices still help when they lie several pixels apart.
+            cube = round((self.patch_voxels / ratio**2) ** (1 / 3))
+            depth = max(cube, 2 if ratio <= 8 else 1)
+        else:
+            depth = max(1, round(self.patch_size / ratio))
+            depth = min(depth, _MAX_PATCH_VOXELS // self.patch_size**2)
+        depth = min(self.patch_depth or depth, geometry.shape[0])
+        size = self.patch_size or round(math.sqrt(self.patch_voxels / depth))
+        return self.model_copy(update={"patch_size": size, "patch_depth": depth})
+
+
+class PatchMethod(PatchGeometry):
+    """Learns a set of atoms for each component and scale, and merges the scales' results."""
+
+    n_scales: int = Field(
+        2,
+        ge=1,
+        le=4,
+        title="Scales",
+        description="How many sizes of the image are denoised, each half the one before. More "
+        "removes broad blotches from very noisy images. The paper uses 1.",
+    )
 
     @abstractmethod
     def learn_atoms(self, lesson: Lesson, tick: Tick) -> Floats:
@@ -83,25 +109,6 @@ class PatchMethod(Method):
     def n_passes(self) -> int:
         """How many times over that denoiser goes through the patches, each widening its reach."""
         return 1
-
-    @property
-    def patch_shape(self) -> tuple[int, int, int]:
-        assert self.patch_depth, "resolve() comes first"
-        assert self.patch_size
-        return self.patch_depth, self.patch_size, self.patch_size
-
-    def resolve(self, geometry: Geometry) -> Self:
-        ratio = max(geometry.anisotropy, 1)
-        if self.patch_size is None:
-            # A cube in space. Two slices still help when they lie several pixels apart.
-            cube = round((PATCH_VOXELS / ratio**2) ** (1 / 3))
-            depth = max(cube, 2 if ratio <= 8 else 1)
-        else:
-            depth = max(1, round(self.patch_size / ratio))
-            depth = min(depth, _MAX_PATCH_VOXELS // self.patch_size**2)
-        depth = min(self.patch_depth or depth, geometry.shape[0])
-        size = self.patch_size or round(math.sqrt(PATCH_VOXELS / depth))
-        return self.model_copy(update={"patch_size": size, "patch_depth": depth})
 
     def halo(self) -> tuple[int, int, int]:
         depth, size, _ = (self.n_passes * (extent - 1) for extent in self.patch_shape)

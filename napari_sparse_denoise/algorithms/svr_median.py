@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from ..noise import Values
 from ..noise.gaps import Mask
-from .base import Geometry, Method, Noise, Samples, State, Tick, part_of
+from .base import Geometry, Method, Noise, Samples, State, Tick, named, part_named, part_of
 from .core import impulses
 from .core.linalg import Floats
 from .core.threads import batches, thread_map
@@ -103,7 +103,7 @@ class SVRMedian(Method):
     def apply(self, tile: Floats, state: State, noise: Noise, tick: Tick) -> Floats:
         return np.stack(
             [
-                self._mend(image, _part(state, c), part_of(tick, c, len(tile)))
+                self._mend(image, part_named(state, c), part_of(tick, c, len(tile)))
                 for c, image in enumerate(tile)
             ]
         )
@@ -122,7 +122,7 @@ class SVRMedian(Method):
             return (
                 state
                 | {"range": np.array([values.min(), np.ptp(values) or 1])}
-                | _named(0, _learn_ramps(rng))
+                | named(0, _learn_ramps(rng))
             )
 
         # Enough of the sample to hide the examples in.
@@ -141,7 +141,7 @@ class SVRMedian(Method):
                 [_neighbours(guess, hidden, self._offsets) for guess, _, hidden, _ in work]
             )
             regression = _learn_stage(around, truth, self.n_examples, rng)
-            state |= _named(stage, regression)
+            state |= named(stage, regression)
             if stage < self.n_iter - 1:
                 for guess, unknown, _, _ in work:
                     self._refine(guess, unknown, regression, step)
@@ -155,11 +155,13 @@ class SVRMedian(Method):
             low, span = state["range"]
             windows = (_neighbours(image, bad, _window(1)) - low) / span
             result = image.copy()
-            result[bad] = low + span * _predict(windows.astype(np.float32), _part(state, 0), tick)
+            result[bad] = low + span * _predict(
+                windows.astype(np.float32), part_named(state, 0), tick
+            )
             return result
         guess = _first_guess(image, bad)
         for stage in range(self.n_iter):
-            if regression := _part(state, stage):
+            if regression := part_named(state, stage):
                 self._refine(guess, bad, regression, part_of(tick, stage, self.n_iter))
         return np.where(bad, guess, image).astype(np.float32)
 
@@ -178,15 +180,6 @@ class SVRMedian(Method):
         plane = _window(2)
         beside = [_window(1) + (z, 0, 0) for z in (-1, 1) if self.patch_depth == 3]  # noqa: RUF005
         return np.vstack([plane[plane.any(axis=1)], *beside])
-
-
-def _named(prefix: int, state: State) -> State:
-    return {f"{prefix}.{name}": array for name, array in state.items()}
-
-
-def _part(state: State, prefix: int) -> State:
-    start = f"{prefix}."
-    return {name.removeprefix(start): a for name, a in state.items() if name.startswith(start)}
 
 
 def _window(radius: int) -> NDArray[np.intp]:

@@ -121,7 +121,9 @@ class Job:
             (clean, c)
             for clean in training
             for c in (
-                [channel] if clean.channel_shape == image.channel_shape else range(clean.n_channels)
+                [channel]
+                if "C" in clean.axes and clean.channel_shape == image.channel_shape
+                else range(clean.n_channels)
             )
         ]
         rng = self._rng(2)

@@ -38,7 +38,10 @@ def _control(name: str, field: FieldInfo) -> Any:
     }
     for kind in (field.annotation, *get_args(field.annotation)):
         if get_origin(kind) is Literal:
-            return dropdown(choices=get_args(kind), value=field.default, **common)
+            choices = [("automatic", "")] * (field.default is None) + [
+                (c, c) for c in get_args(kind)
+            ]
+            return dropdown(choices=choices, value=field.default or "", **common)
     if field.annotation is bool:
         return CheckBox(value=field.default, **common)
     default = None if field.is_required() else field.default

@@ -86,6 +86,13 @@ class Panel(Container[Widget]):
         )
         shared = Settings.model_fields | PoissonGaussianNoise.model_fields
         self.advanced = Form(self.method.model_fields | {name: shared[name] for name in _ADVANCED})
+        self.training = dropdown(
+            choices=lambda _: [("none", None), *self._images()],
+            label="Clean examples",
+            tooltip=tooltip("Another layer, of clean images like this one, to learn from instead."),
+        )
+        if not self.method.raw_values:
+            self.advanced.insert(0, row(self.training))
         self.advanced_toggle = add_collapsed(self, "Advanced", self.advanced)
         self.native.layout().addStretch(1)
         self.min_width = 300
@@ -115,6 +122,7 @@ class Panel(Container[Widget]):
     def _layers_changed(self) -> None:
         if not self._closed:
             self.layer.reset_choices()
+            self.training.reset_choices()
 
     def _follow_selection(self) -> None:
         """Take up the image that the user opens or clicks, but not one of our own results."""
@@ -163,6 +171,7 @@ class Panel(Container[Widget]):
                 finest(layer),
                 self.method.name,
                 axes=axes,
+                training=None if self.training.value is None else finest(self.training.value),
                 spacing=layer_spacing(layer, axes),
                 strength=round(self.strength.value, 6),
                 **_with_camera(self.advanced.values()),

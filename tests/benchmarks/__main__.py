@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dask.system import CPU_COUNT
 
-SUITES = ["ksvd", "noise", "coding", "scaling", "viewer"]
+SUITES = ["ksvd", "noise", "ksvd_tv", "ddtf", "kpca", "svr_median", "coding", "scaling", "viewer"]
 
 parser = argparse.ArgumentParser(description="Print measured figures beside targets and peers.")
 parser.add_argument("data", type=Path, help="the folder of benchmark images")

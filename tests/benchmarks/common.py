@@ -4,6 +4,8 @@ import time
 import numpy as np
 from skimage.io import imread
 
+from tests.helpers import noisy
+
 
 def read(path):
     return imread(path).astype(float)
@@ -59,3 +61,20 @@ def report(what, value, unit="", *, at_least=None, at_most=None, digits=2, note=
         f"| {what} | {value:.{digits}f}{unit}{f' ({note})' if note else ''} | {target} |",
         flush=True,
     )
+
+
+def classic(data, name):
+    image = read(data / f"classic/{name}.png")
+    return image if image.ndim == 2 else image[..., 0]
+
+
+def set12_mean(data, denoise):
+    """The mean PSNR of ``denoise(noisy)`` on Set12 at σ = 25."""
+    return np.mean([score(denoise(noisy(clean, 25)), clean) for clean in set12(data).values()])
+
+
+def report_speed(what, ours, peer, least):
+    """Time two calls, and report how many times as fast the first is."""
+    own, other = seconds(ours), seconds(peer, 1)
+    note = f"{own:.2f} s against {other:.2f} s"
+    report(what, other / own, "×", at_least=least, digits=1, note=note)

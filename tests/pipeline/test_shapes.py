@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from skimage import data
 
 import napari_sparse_denoise as nsd
-from tests.helpers import flat, noisy, rms
+from tests.helpers import flat, noisy, rms, scene
 
 
 @pytest.mark.parametrize(
@@ -74,13 +74,14 @@ def test_a_frame_and_a_channel_do_not_change_the_others(method, hyperstack):
     np.testing.assert_array_equal(before[same], after[same])
 
 
-def test_unnamed_planes_each_get_their_own_noise(denoiser, photo):
-    image = np.stack([noisy(photo[:96, :96], 3), noisy(photo[:96, :96], 30)])
+def test_unnamed_planes_each_get_their_own_noise(denoiser):
+    clean = 255 * scene()[40:136, 110:206]
+    image = np.stack([noisy(clean, 3), noisy(clean, 30)])
     result = nsd.denoise(image, denoiser)
     for plane, denoised in zip(image, result, strict=True):
         np.testing.assert_array_equal(denoised, nsd.denoise(plane, denoiser))
-    assert rms(result[0], photo[:96, :96]) < 3
-    assert rms(result[1], photo[:96, :96]) < 13
+    assert rms(result[0], clean) < 2
+    assert rms(result[1], clean) < 11
 
 
 def test_patches_span_time_only_when_asked(denoiser, photo):

@@ -5,6 +5,7 @@ import pytest
 import tifffile
 from npe2 import PluginManifest
 from qtpy.QtCore import Qt
+from sklearn.datasets import load_digits
 
 import napari_sparse_denoise as nsd
 from napari_sparse_denoise.algorithms import METHODS
@@ -182,3 +183,16 @@ def test_a_mask_is_refused(viewer, ui):
     ui.run()
     assert "bool" in ui.status
     assert len(viewer.layers) == 1
+
+
+def test_clean_examples_come_from_another_layer(viewer, dock):
+    digits = load_digits().images
+    examples = viewer.add_image(digits[20:200])
+    stack = viewer.add_image(noisy(digits[:20], 5), axis_labels="tyx").data
+    ui = dock("kpca")
+    ui.panel.training.value = examples
+    ui.set(sigma="5")
+    ui.run()
+    expected = nsd.denoise(stack, "kpca", axes="TYX", sigma=5, training=digits[20:200])
+    np.testing.assert_array_equal(ui.made("result")[0].data, expected)
+    assert ui.made("dictionary")

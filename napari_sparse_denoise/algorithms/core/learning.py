@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from . import simd
 from .jit import kernel
+from .lasso import largest_weights, lasso
 from .linalg import Floats, Indices, add_scaled, dot, energies
 from .omp import Coder, Codes
 from .threads import batches, thread_map
@@ -25,6 +26,8 @@ _BATCH = 2048
 # An atom fitted to fewer signals than this would learn their noise.
 _MIN_USES = 3
 _DUPLICATE = 0.99
+# The lasso's penalty is twice the noise, but at least this share of a signal's length.
+_PENALTY = 0.1
 
 
 def learn_dictionary(
@@ -36,12 +39,13 @@ def learn_dictionary(
     n_iter: int,
     tick: Callable[[float], None],
     per_round: int = 10_000,
+    lasso_rounds: int = 0,
 ) -> tuple[Floats, Indices]:
     """Improve `atoms` (unit-norm rows) for `signals` (padded rows, in random order).
 
     Each round takes the next `per_round` signals or so: fresh ones teach more than the same
     ones again. Returns the atoms and how many signals used each in the last round. With
-    ``n_iter=0`` it only counts.
+    ``n_iter=0`` it only counts. The first `lasso_rounds` code by ALM, on fewer signals.
     """
     n_atoms, size = atoms.shape
     dictionary = simd.padded(atoms)
@@ -50,7 +54,18 @@ def learn_dictionary(
     for done in range(rounds):
         share = shares[done % len(shares)]
         coder = Coder(dictionary[:, :size])
-        codes, residuals = _code(coder, share, bound, sparsity, partial(tick, done / rounds))
+        if done < min(lasso_rounds, n_iter):
+            tick(done / rounds)
+            share = np.roll(share, done * per_round // 6, axis=0)[: per_round // 6]
+            length = np.sqrt(energies(share).sum() / max(1, len(share)))
+            penalty = max(2 * np.sqrt(bound / size), _PENALTY * length)
+            codes = largest_weights(
+                lasso(share[:, :size], dictionary[:, :size], float(penalty)), sparsity
+            )
+            residuals = share.copy()
+            coder.subtract(residuals, codes)
+        else:
+            codes, residuals = _code(coder, share, bound, sparsity, partial(tick, done / rounds))
         usage = codes.usage(n_atoms)
         if n_iter:
             update_atoms(dictionary, residuals, codes, usage)
