@@ -19,7 +19,7 @@ from .core.patches import PatchGrid, Shape, sample_patches
 from .core.simd import LANES
 from .patchwise import PATCH_VOXELS, Filter, Lesson, PatchMethod
 
-_SAMPLED_VALUES = 12_000 * PATCH_VOXELS
+_SAMPLED_VALUES = 10_000 * PATCH_VOXELS
 # Less noise than this along a filter is taken as this much; see `core.whitening`.
 _LEAST_VARIANCE = 0.1
 
@@ -60,7 +60,7 @@ class TightFrame(PatchMethod):
         description="What learning starts from. dct: cosine waves. haar: square waves.",
     )
     n_iter: int = Field(
-        20,
+        14,
         ge=0,
         le=1000,
         title="Learning rounds",

@@ -48,6 +48,8 @@ class KSVDTV(KSVD):
 
     name: ClassVar[str] = "ksvd_tv"
     title: ClassVar[str] = "K-SVD + TV"
+    # In the heavy noise that this method is for, the coarser scales are much the better.
+    coarse_share: ClassVar[float] = 0.95
 
     # TV removes stray specks, so the coding can afford to keep more.
     n_scales: int = _with_default("n_scales", 3)

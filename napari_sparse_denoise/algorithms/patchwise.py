@@ -88,6 +88,8 @@ class PatchGeometry(Method):
 class PatchMethod(PatchGeometry):
     """Learns a set of atoms for each component and scale, and merges the scales' results."""
 
+    coarse_share: ClassVar[float] = 0.8
+
     n_scales: int = Field(
         2,
         ge=1,
@@ -152,7 +154,7 @@ class PatchMethod(PatchGeometry):
                 run = partial(_padded, self.denoiser(atoms, unit_noise, tuple(shape)), shape, step)
                 reach = self.n_passes * (shape[1] - 1)
                 denoised.append(level * in_bands(run, image / level, reach, step))
-            results.append(scales.merge(denoised))
+            results.append(scales.merge(denoised, self.coarse_share))
         return np.stack(results)
 
     def atoms(self, state: State) -> Floats:

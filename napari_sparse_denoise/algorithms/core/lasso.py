@@ -30,6 +30,9 @@ def lasso(signals: Floats, atoms: Floats, penalty: float, n_iter: int = 12) -> F
 
 def largest_weights(weights: Floats, sparsity: int) -> Codes:
     """The `sparsity` largest non-zero weights of each row."""
-    atoms = np.argsort(-np.abs(weights), axis=1)[:, :sparsity]
+    sizes = -np.abs(weights)
+    atoms = np.argpartition(sizes, sparsity - 1, axis=1)[:, :sparsity]
+    order = np.argsort(np.take_along_axis(sizes, atoms, axis=1), axis=1)  # Zeros go last.
+    atoms = np.take_along_axis(atoms, order, axis=1)
     kept = np.take_along_axis(weights, atoms, axis=1)
     return Codes(np.count_nonzero(kept, axis=1).astype(np.int32), atoms.astype(np.int32), kept)

@@ -28,6 +28,7 @@ _MIN_USES = 3
 _DUPLICATE = 0.99
 # The lasso's penalty is twice the noise, but at least this share of a signal's length.
 _PENALTY = 0.1
+_LASSO_VALUES = 40_000
 
 
 def learn_dictionary(
@@ -56,7 +57,8 @@ def learn_dictionary(
         coder = Coder(dictionary[:, :size])
         if done < min(lasso_rounds, n_iter):
             tick(done / rounds)
-            share = np.roll(share, done * per_round // 6, axis=0)[: per_round // 6]
+            few = min(len(share), _LASSO_VALUES // size)
+            share = share.take(range(done * few, (done + 1) * few), axis=0, mode="wrap")
             length = np.sqrt(energies(share).sum() / max(1, len(share)))
             penalty = max(2 * np.sqrt(bound / size), _PENALTY * length)
             codes = largest_weights(

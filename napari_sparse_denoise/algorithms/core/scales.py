@@ -13,8 +13,6 @@ from .linalg import Floats
 
 #: The filter applied before halving, and transposed for enlarging.
 WEIGHTS = np.array([1, 3, 3, 1]) / 8
-# The coarser result's share of the slow frequencies. The two err differently, so a blend wins.
-_TRUST = 0.8
 
 
 def halve(image: Floats) -> Floats:
@@ -35,11 +33,15 @@ def enlarge(image: Floats, shape: Sequence[int]) -> Floats:
     return image
 
 
-def merge(denoised: Sequence[Floats]) -> Floats:
-    """One image from the results at each scale, finest first."""
+def merge(denoised: Sequence[Floats], trust: float) -> Floats:
+    """One image from the results at each scale, finest first.
+
+    `trust` is the coarser result's share of the slow frequencies. The two err differently, so a
+    blend does better than either.
+    """
     result = denoised[-1]
     for finer in reversed(denoised[:-1]):
-        result = finer + _TRUST * enlarge(result - halve(finer), finer.shape)
+        result = finer + trust * enlarge(result - halve(finer), finer.shape)
     return result
 
 
