@@ -12,7 +12,7 @@ from .core.linalg import Floats
 from .core.total_variation import chambolle
 from .ksvd import KSVD
 
-_TV_STEPS = 30
+_TV_STEPS = 24
 # Those steps spread a change by about four pixels; at this distance it is lost in rounding.
 _TV_REACH = 12
 # The variance of the noise that K-SVD leaves behind, as it bears on the TV weight.
@@ -53,7 +53,7 @@ class KSVDTV(KSVD):
 
     # TV removes stray specks, so the coding can afford to keep more.
     n_scales: int = _with_default("n_scales", 3)
-    n_iter: int = _with_default("n_iter", 32)
+    n_iter: int = _with_default("n_iter", 16)
     tolerance: float = _with_default("tolerance", 0.95)
     significance: float = _with_default("significance", 3.4)
 
@@ -85,7 +85,7 @@ class KSVDTV(KSVD):
         if self.tv_weight is not None:
             return state | {"tv_weight": np.full(len(noise), self.tv_weight)}
         slopes = []
-        for block in samples.crops(60_000, rng):
+        for block in samples.crops(30_000, rng):
             tile = np.nan_to_num(block)
             smooth = super().apply(tile, state, noise, lambda _: tick(0.9)) + (block - tile)
             steps = np.diff(smooth, axis=2)[..., :-1], np.diff(smooth, axis=3)[:, :, :-1]

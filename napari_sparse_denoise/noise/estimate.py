@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from .choice import Chooser
-from .correlation import Values
+from .correlation import Correlation, Values
 from .gaps import Gaps, Mask
 from .models import GaussianNoise, Measurements, NoiseModel
 from .outliers import find_impulses, is_drawing
@@ -88,7 +88,8 @@ def _fit(blocks: Sequence[Values], kind: NoiseKind, gaps: Gaps) -> NoiseModel:
         squares, [band._replace(variance=fit.share * band.variance) for band in bands]
     )
     # Where texture passes for noise, bands with more variance just hold more texture.
-    choice = "lowest" if kind == "auto" and fit.textured else kind.replace("-", "_")
+    vouched = fit.noise == Correlation() and 3 * sum(band.pure for band in bands) >= len(bands)
+    choice = "lowest" if kind == "auto" and fit.textured and not vouched else kind.replace("-", "_")
     model: NoiseModel = getattr(chooser, choice)()
     flat = np.zeros(len(squares), bool)
     for band in bands:

@@ -1,5 +1,7 @@
 """Sparse coding alone, against SPAMS and scikit-learn."""
 
+from functools import partial
+
 import numpy as np
 import spams
 from sklearn.linear_model import orthogonal_mp_gram
@@ -8,7 +10,7 @@ from napari_sparse_denoise.algorithms.core.dictionaries import dct_dictionary
 from napari_sparse_denoise.algorithms.core.omp import Coder, Codes
 from napari_sparse_denoise.algorithms.core.patches import sample_patches
 from napari_sparse_denoise.algorithms.core.threads import batches, thread_map, thread_pool
-from tests.benchmarks.common import report, seconds, set12
+from tests.benchmarks.common import race, report, seconds, set12
 from tests.helpers import noisy
 
 ATOMS = dct_dictionary((1, 8, 8), 256)
@@ -38,12 +40,15 @@ def reference(signals, bound, sparsity):
 
 def measure(name, signals, bound, sparsity):
     for threads in (2, 1):
-        with thread_pool(threads):
-            own = seconds(lambda: ours(signals, bound, sparsity), 9) / len(signals)
+        options = {"L": sparsity, "eps": bound, "numThreads": threads}
+
+        def own_run(threads=threads):
+            with thread_pool(threads):
+                ours(signals, bound, sparsity)
+
         for dtype in ("float64", "float32"):
             x, d = (np.asfortranarray(a.T, dtype) for a in (signals, ATOMS))
-            options = {"L": sparsity, "eps": bound, "numThreads": threads}
-            peer = seconds(lambda x=x, d=d, o=options: spams.omp(x, d, **o)) / len(signals)
+            own, peer = race(own_run, partial(spams.omp, x, d, **options), repeats=4) / len(signals)
             what = f"{name}, {threads} thread(s): over SPAMS in {dtype}"
             note = f"{own * 1e6:.2f} against {peer * 1e6:.2f} µs a patch"
             report(what, peer / own, "×", at_least=8, digits=1, note=note)

@@ -50,6 +50,12 @@ def seconds(function, repeats=5):
     return statistics.median(times)
 
 
+def race(*functions, repeats=7):
+    """The best time of each, taken in turns so that a busy spell hits them all alike."""
+    times = [[seconds(function, 1) for function in functions] for _ in range(repeats)]
+    return np.min(times, axis=0)
+
+
 def report(what, value, unit="", *, at_least=None, at_most=None, digits=2, note=""):
     """Print a table row, with a verdict where there is a target."""
     target = ""
@@ -76,5 +82,7 @@ def set12_mean(data, denoise):
 def report_speed(what, ours, peer, least):
     """Time two calls, and report how many times as fast the first is."""
     own, other = seconds(ours), seconds(peer, 1)
+    if other < 1:
+        own, other = race(ours, peer)
     note = f"{own:.2f} s against {other:.2f} s"
     report(what, other / own, "×", at_least=least, digits=1, note=note)

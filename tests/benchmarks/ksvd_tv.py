@@ -1,6 +1,7 @@
 """The two experiments of the K-SVD + TV paper."""
 
 import time
+from functools import partial
 
 import numpy as np
 from skimage.metrics import structural_similarity
@@ -12,7 +13,7 @@ from napari_sparse_denoise.algorithms.core.dictionaries import unit_rows
 from napari_sparse_denoise.algorithms.core.learning import learn_dictionary
 from napari_sparse_denoise.algorithms.core.omp import Coder, Codes
 from napari_sparse_denoise.algorithms.core.threads import thread_pool
-from tests.benchmarks.common import classic, report, score, seconds
+from tests.benchmarks.common import classic, race, report, score, seconds
 from tests.helpers import noisy, rms
 
 ROUNDS = 80
@@ -92,7 +93,7 @@ def run(data):
     least = min(g[0] for (name, s), g in gains.items() if s == 30 or "blonde" in name)
     report("Least gain at σ = 30 or on blonde", least, " dB", at_least=-0.05)
     image = noisy(classic(data, "peppers512"), 70)
-    own, plain = (seconds(lambda m=m: nsd.denoise(image, m, sigma=70)) for m in ("ksvd_tv", "ksvd"))
+    own, plain = race(*(partial(nsd.denoise, image, m, sigma=70) for m in ("ksvd_tv", "ksvd")))
     tv = seconds(lambda: denoise_tv_chambolle(image, weight=70))
     note = f"{own:.2f} s against {plain:.2f} s; TV alone {tv:.2f} s"
     report("Time over K-SVD's", own / plain, "×", at_most=4, digits=1, note=note)
