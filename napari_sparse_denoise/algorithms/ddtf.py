@@ -131,8 +131,8 @@ class TightFrame(PatchMethod):
         synthesis: Floats,
         variances: Floats,
         patch_shape: Shape,
-        image: Floats,
         tick: Callable[[], None],
+        image: Floats,
     ) -> Floats:
         grid = PatchGrid(image.shape, patch_shape)
         result = image

@@ -19,7 +19,7 @@ from .core.patches import PatchGrid, Shape, sample_patches
 from .core.threads import batches, thread_map
 from .core.whitening import Whitening
 from .ddtf import TightFrame
-from .patchwise import PatchGeometry
+from .patchwise import PatchGeometry, run_padded
 
 #: The longest side of an image that is denoised whole, given clean examples of its size.
 WHOLE_SIDE = 64
@@ -160,9 +160,8 @@ class KPCA(PatchGeometry):
                 results.append(restore(image.reshape(1, -1).astype(float)).reshape(shape))
             else:
                 whitening = Whitening(unit_noise, shape)
-                results.append(
-                    _patchwise(restore, image, shape, whitening, part_of(tick, c, len(tile)))
-                )
+                run = partial(_patchwise, restore, shape, whitening, part_of(tick, c, len(tile)))
+                results.append(run_padded(run, shape, image))
         return np.array(results, np.float32)
 
     def atoms(self, state: State) -> Floats:
@@ -243,27 +242,24 @@ class KPCA(PatchGeometry):
 
 def _patchwise(
     restore: Callable[[Values], Values],
-    image: Floats,
     shape: Shape,
     whitening: Whitening,
     tick: Tick,
+    image: Floats,
 ) -> Floats:
     """Restore every other patch along Y and X, and average."""
-    padded = np.pad(
-        image, [(0, max(0, p - n)) for n, p in zip(image.shape, shape, strict=True)], "symmetric"
-    )
-    grid = PatchGrid(padded.shape, shape)
+    grid = PatchGrid(image.shape, shape)
     starts = (
         np.unique([*range(0, n, step), n - 1])
         for n, step in zip(grid.corners, (1, _STRIDE, _STRIDE), strict=True)
     )
     numbers = np.ravel_multi_index(np.ix_(*starts), grid.corners).ravel()
-    weights, removed = np.zeros(len(grid), np.float32), np.zeros_like(padded)
+    weights, removed = np.zeros(len(grid), np.float32), np.zeros_like(image)
     most, finished = 1.5 * grid.size, itertools.count()
 
     def residuals(rows: slice) -> tuple[Floats, Values]:
         tick(next(finished) * _BATCH / len(numbers))
-        patches = whitening.forward(grid.gather(padded, grid.positions(numbers[rows])))[
+        patches = whitening.forward(grid.gather(image, grid.positions(numbers[rows])))[
             :, : grid.size
         ]
         rest = patches - restore(patches.astype(float))
@@ -278,4 +274,4 @@ def _patchwise(
         ):
             weights[numbers[rows]] = np.maximum(shares, 0.1)
             grid.scatter(rest, weights[numbers[rows]], grid.positions(numbers[rows]), removed)
-    return (padded - removed / grid.coverage(weights))[tuple(map(slice, image.shape))]
+    return image - removed / grid.coverage(weights)

@@ -167,8 +167,8 @@ class KSVD(PatchMethod):
         coder: Coder,
         whitening: Whitening,
         shape: Shape,
-        image: Floats,
         tick: Callable[[], None],
+        image: Floats,
     ) -> Floats:
         assert self.sparsity
         grid = PatchGrid(image.shape, shape)

@@ -100,5 +100,5 @@ class KSVDTV(KSVD):
         averages = super().apply(tile, state, noise, lambda done: tick(0.8 * done))
         for done, (c, z) in enumerate(np.ndindex(tile.shape[:2])):
             tick(0.8 + 0.2 * done / (len(tile) * tile.shape[1]))
-            averages[c, z] = chambolle(averages[c, z], state["tv_weight"][c], _TV_STEPS)
+            averages[c, z] = chambolle(averages[c, z], float(state["tv_weight"][c]), _TV_STEPS)
         return averages

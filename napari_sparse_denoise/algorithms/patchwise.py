@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Self
@@ -21,7 +21,7 @@ PATCH_VOXELS = 64
 _MAX_PATCH_VOXELS = 1024
 
 #: Denoises a (Z, Y, X) image, calling the function that it is given between batches.
-Filter = Callable[[Floats, Callable[[], None]], Floats]
+Filter = Callable[[Callable[[], None], Floats], Floats]
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,8 @@ class PatchMethod(PatchGeometry):
                 image = scales.halve(image) if scale else image
                 atoms = state["dictionary"][component, scale].reshape(n_atoms, -1)
                 step = part_of(tick, component * n_scales + scale, len(tile) * n_scales)
-                run = partial(_padded, self.denoiser(atoms, unit_noise, tuple(shape)), shape, step)
+                denoiser = self.denoiser(atoms, unit_noise, tuple(shape))
+                run = partial(run_padded, partial(denoiser, partial(step, 0)), shape)
                 reach = self.n_passes * (shape[1] - 1)
                 denoised.append(level * in_bands(run, image / level, reach, step))
             results.append(scales.merge(denoised, self.coarse_share))
@@ -170,8 +171,9 @@ def _noise_by_scale(noise: UnitNoise, count: int) -> Iterator[tuple[UnitNoise, f
         level *= factor
 
 
-def _padded(denoise: Filter, patch_shape: list[int], tick: Tick, image: Floats) -> Floats:
-    """Only a model from a larger image meets a tile smaller than its patches."""
+def run_padded(
+    denoise: Callable[[Floats], Floats], patch_shape: Sequence[int], image: Floats
+) -> Floats:
+    """Denoise an image that may be smaller than a patch, as under a model from a larger one."""
     missing = [(0, max(0, p - n)) for n, p in zip(image.shape, patch_shape, strict=True)]
-    result = denoise(np.pad(image, missing, mode="symmetric"), partial(tick, 0))
-    return result[tuple(map(slice, image.shape))]
+    return denoise(np.pad(image, missing, mode="symmetric"))[tuple(map(slice, image.shape))]

@@ -89,8 +89,12 @@ def _fit(blocks: Sequence[Values], kind: NoiseKind, gaps: Gaps) -> NoiseModel:
     )
     # Where texture passes for noise, bands with more variance just hold more texture.
     vouched = fit.noise == Correlation() and 3 * sum(band.pure for band in bands) >= len(bands)
-    choice = "lowest" if kind == "auto" and fit.textured and not vouched else kind.replace("-", "_")
-    model: NoiseModel = getattr(chooser, choice)()
+    model: NoiseModel = {
+        "auto": chooser.lowest if fit.textured and not vouched else chooser.auto,
+        "gaussian": chooser.gaussian,
+        "poisson-gaussian": chooser.poisson_gaussian,
+        "rician": chooser.rician,
+    }[kind]()
     flat = np.zeros(len(squares), bool)
     for band in bands:
         flat[band.members] = band.pure

@@ -105,11 +105,11 @@ def fit_spectrum(squares: Squares, variances: Values, spectrum: Values, count: i
     )
 
 
-def expected_spectrum(correlation: Correlation, shape: tuple[int, int] = (SIZE, SIZE)) -> Values:
+def expected_spectrum(correlation: Correlation) -> Values:
     """The variance of each DCT coefficient of a square of unit noise."""
-    transform = np.kron(cosines(shape[0]), cosines(shape[1]))
-    covariance = correlation.unit_noise().covariance((1, *shape))
-    return np.einsum("ij,ij->i", transform @ covariance, transform).reshape(shape)
+    transform = np.kron(cosines(SIZE), cosines(SIZE))
+    covariance = correlation.unit_noise().covariance((1, SIZE, SIZE))
+    return np.einsum("ij,ij->i", transform @ covariance, transform).reshape(SIZE, SIZE)
 
 
 def _stripes_run_on(squares: Squares, variances: Values) -> list[bool]:

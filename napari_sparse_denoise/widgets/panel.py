@@ -22,7 +22,8 @@ from .source import finest, layer_spacing
 from .worker import Cancelled, Task
 
 _CAMERA = ("gain", "offset", "read_noise")
-_ADVANCED = ("noise", "sigma", *_CAMERA, "span_time", "seed", "tile_size", "threads")
+_NOISE = ("noise", "sigma", *_CAMERA)
+_GENERAL = ("span_time", "seed", "tile_size", "threads")
 
 
 class Panel(Container[Widget]):
@@ -74,7 +75,9 @@ class Panel(Container[Widget]):
         )
 
         buttons = [self.preview_button, self.denoise_button, self.cancel_button]
-        self._inputs = [row(self.layer), self.axes, row(self.strength)]
+        # A method that sees raw values has no use for a noise level, a strength or examples.
+        uses_noise = not self.method.raw_values
+        self._inputs = [row(self.layer), self.axes, *([row(self.strength)] if uses_noise else [])]
         self.extend(
             [
                 *self._inputs,
@@ -85,13 +88,14 @@ class Panel(Container[Widget]):
             ]
         )
         shared = Settings.model_fields | PoissonGaussianNoise.model_fields
-        self.advanced = Form(self.method.model_fields | {name: shared[name] for name in _ADVANCED})
+        names = _NOISE + _GENERAL if uses_noise else _GENERAL
+        self.advanced = Form(self.method.model_fields | {name: shared[name] for name in names})
         self.training = dropdown(
             choices=lambda _: [("none", None), *self._images()],
             label="Clean examples",
             tooltip=tooltip("Another layer, of clean images like this one, to learn from instead."),
         )
-        if not self.method.raw_values:
+        if uses_noise:
             self.advanced.insert(0, row(self.training))
         self.advanced_toggle = add_collapsed(self, "Advanced", self.advanced)
         self.native.layout().addStretch(1)

@@ -40,6 +40,7 @@ def test_samples_open_with_their_axes(viewer, ui, key, axes):
 
 def test_denoise_gives_what_python_gives(viewer, dock, method, photo):
     image = noisy(photo, 20)
+    image[50, 60] = 900
     viewer.add_image(image)
     ui = dock(method)
     ui.panel.strength.value = 1.2
