@@ -3,6 +3,12 @@ display_name: Sparse denoise
 categories: ["Image Processing"]
 contributions:
   commands:
+    - id: napari-sparse-denoise.auto
+      title: Auto
+      python_name: napari_sparse_denoise.widgets.methods:auto
+    - id: napari-sparse-denoise.low_rank
+      title: Low rank
+      python_name: napari_sparse_denoise.widgets.methods:low_rank
     - id: napari-sparse-denoise.ksvd
       title: K-SVD
       python_name: napari_sparse_denoise.widgets.methods:ksvd
@@ -12,6 +18,12 @@ contributions:
     - id: napari-sparse-denoise.ddtf
       title: Tight frame
       python_name: napari_sparse_denoise.widgets.methods:ddtf
+    - id: napari-sparse-denoise.lssc
+      title: LSSC
+      python_name: napari_sparse_denoise.widgets.methods:lssc
+    - id: napari-sparse-denoise.ncsr
+      title: NCSR
+      python_name: napari_sparse_denoise.widgets.methods:ncsr
     - id: napari-sparse-denoise.kpca
       title: Kernel PCA
       python_name: napari_sparse_denoise.widgets.methods:kpca
@@ -28,12 +40,20 @@ contributions:
       title: Noisy head CT
       python_name: napari_sparse_denoise.widgets.samples:head_ct
   widgets:
+    - command: napari-sparse-denoise.auto
+      display_name: Auto
+    - command: napari-sparse-denoise.low_rank
+      display_name: Low rank
     - command: napari-sparse-denoise.ksvd
       display_name: K-SVD
     - command: napari-sparse-denoise.ksvd_tv
       display_name: K-SVD + TV
     - command: napari-sparse-denoise.ddtf
       display_name: Tight frame
+    - command: napari-sparse-denoise.lssc
+      display_name: LSSC
+    - command: napari-sparse-denoise.ncsr
+      display_name: NCSR
     - command: napari-sparse-denoise.kpca
       display_name: Kernel PCA
     - command: napari-sparse-denoise.svr_median
@@ -55,8 +75,12 @@ contributions:
     napari/layers/filter:
       - submenu: sparse_denoise
     sparse_denoise:
+      - command: napari-sparse-denoise.auto
+      - command: napari-sparse-denoise.low_rank
       - command: napari-sparse-denoise.ksvd
       - command: napari-sparse-denoise.ksvd_tv
       - command: napari-sparse-denoise.ddtf
+      - command: napari-sparse-denoise.lssc
+      - command: napari-sparse-denoise.ncsr
       - command: napari-sparse-denoise.kpca
       - command: napari-sparse-denoise.svr_median

@@ -31,23 +31,51 @@ class Geometry:
 
 @dataclass(frozen=True)
 class Samples:
-    """Blocks to learn from, with axes (component, Z, Y, X). NaN marks pixels to leave out."""
+    """Blocks to learn from, with axes (component, Z, Y, X). NaN marks pixels to leave out.
+
+    `noise_levels` gives, for each pixel of a denoised block, its noise in the image's own units.
+    """
 
     noisy: list[Floats]
     clean: list[Floats] | None = None
+    noise_levels: Callable[[Floats], Floats] = np.ones_like
 
     def crops(self, pixels: int, rng: np.random.Generator) -> list[Floats]:
         """Random pieces of the noisy blocks that hold measurements, about `pixels` in all."""
-        pieces = [
-            piece
-            for block in self.noisy
-            for slab in np.array_split(block, -(-block.shape[1] // 8), axis=1)
-            for strip in np.array_split(slab, -(-block.shape[2] // 64), axis=2)
-            for piece in np.array_split(strip, -(-block.shape[3] // 64), axis=3)
-        ]
+        pieces = self._pieces(8, 64)
         pieces = [pieces[i] for i in rng.permutation(len(pieces))]
         pieces.sort(key=lambda piece: np.isnan(piece).mean() > 0.5)
         return pieces[: np.searchsorted(np.cumsum([p[0].size for p in pieces]), pixels) + 1]
+
+    def strata(self, pixels: int, rng: np.random.Generator) -> tuple[list[Floats], list[float]]:
+        """Large pieces, about `pixels` in all, and for how many of their like each one stands.
+
+        Busy pieces are likelier to be taken, so that a small specimen is not missed.
+        """
+        total = sum(block.size for block in self.noisy)
+        if total <= pixels:
+            return self.noisy, [1.0] * len(self.noisy)
+        pieces = self._pieces(11, 64 if self.noisy[0].shape[1] > 2 else 128)
+        pieces = [piece for piece in pieces if not np.isnan(piece).all()] or pieces[:1]
+        contrast = [np.ma.masked_invalid(piece[0]).astype(float).var() or 0 for piece in pieces]
+        shares = np.array([np.isfinite(piece).sum() + 1 for piece in pieces])
+        chances = shares * np.clip(np.subtract(contrast, 0.9), 0.1, 2)
+        count = max(2, round(pixels / np.mean([piece.size for piece in pieces])))
+        # Evenly spaced draws along the pieces in order of contrast, so that each kind is there.
+        order = np.argsort(contrast, kind="stable")
+        ends = np.cumsum(chances[order]) / chances.sum()
+        drawn = order[np.searchsorted(ends, (np.arange(count) + rng.random()) / count)]
+        taken, times = np.unique(drawn, return_counts=True)
+        return [pieces[i] for i in taken], (times * chances.mean() / chances[taken]).tolist()
+
+    def _pieces(self, depth: int, edge: int) -> list[Floats]:
+        return [
+            piece
+            for block in self.noisy
+            for slab in np.array_split(block, -(-block.shape[1] // depth), axis=1)
+            for strip in np.array_split(slab, -(-block.shape[2] // edge), axis=2)
+            for piece in np.array_split(strip, -(-block.shape[3] // edge), axis=3)
+        ]
 
 
 class Method(BaseModel, ABC):
@@ -63,6 +91,8 @@ class Method(BaseModel, ABC):
     title: ClassVar[str]
     #: True to see the image's own values, not ones rescaled to noise of unit variance.
     raw_values: ClassVar[bool] = False
+    #: True if `halo` is where a pixel's pull has faded, not ended, so that tiles differ slightly.
+    iterated: ClassVar[bool] = False
 
     def resolve(self, geometry: Geometry) -> Self:
         """A copy whose automatic parameters are settled for an image of this geometry."""
@@ -71,6 +101,10 @@ class Method(BaseModel, ABC):
     def check_training(self) -> None:
         """Raise `ValueError` unless, with these parameters, clean images would be used."""
         raise ValueError(f"training: {self.title} does not learn from clean images; leave it out")
+
+    def mender(self, impulses: float) -> "Method | None":
+        """A method of raw values to run first, on a channel with this share of impulses."""
+        return None
 
     @abstractmethod
     def learn(self, samples: Samples, noise: Noise, rng: np.random.Generator, tick: Tick) -> State:
@@ -92,10 +126,24 @@ class Method(BaseModel, ABC):
         """What to show of `state`, with axes (component, atom, Z, Y, X), most used first."""
         return None
 
+    def explain(self, state: State) -> str:
+        """A sentence on what was chosen and why, for a method that makes a choice."""
+        return ""
+
 
 def part_of(tick: Tick, index: int, count: int) -> Tick:
     """A tick for one of `count` equal steps of the work."""
     return lambda fraction: tick((index + fraction) / count)
+
+
+def in_turn(tick: Tick, costs: Sequence[float]) -> list[Tick]:
+    """Ticks for steps of the work that follow each other and take these relative times."""
+    ends = np.cumsum([0, *costs]) / sum(costs)
+
+    def report(index: int, fraction: float) -> None:
+        tick(float(ends[index] + fraction * (ends[index + 1] - ends[index])))
+
+    return [partial(report, index) for index in range(len(costs))]
 
 
 def shared_by(tick: Tick, count: int) -> list[Tick]:

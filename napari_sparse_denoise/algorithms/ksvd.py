@@ -110,11 +110,7 @@ class KSVD(PatchMethod):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if (self.sparsity or 0) > self.n_atoms:
-            raise ValueError(
-                f"sparsity ({self.sparsity}) cannot be above n_atoms ({self.n_atoms}); "
-                "lower sparsity or raise n_atoms"
-            )
+        check_sparsity(self.sparsity, self.n_atoms)
         return self
 
     def resolve(self, geometry: Geometry) -> Self:
@@ -191,3 +187,11 @@ class KSVD(PatchMethod):
                 removed,
             )
         return image - removed / grid.coverage(np.concatenate(weights))
+
+
+def check_sparsity(sparsity: int | None, n_atoms: int) -> None:
+    if (sparsity or 0) > n_atoms:
+        raise ValueError(
+            f"sparsity ({sparsity}) cannot be above n_atoms ({n_atoms}); "
+            "lower sparsity or raise n_atoms"
+        )

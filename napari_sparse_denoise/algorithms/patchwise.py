@@ -18,7 +18,6 @@ from .core.patches import Shape, in_bands
 from .core.threads import thread_map
 
 PATCH_VOXELS = 64
-_MAX_PATCH_VOXELS = 1024
 
 #: Denoises a (Z, Y, X) image, calling the function that it is given between batches.
 Filter = Callable[[Callable[[], None], Floats], Floats]
@@ -39,6 +38,7 @@ class PatchGeometry(Method):
     """A method with patches, whose shape follows the image's voxels."""
 
     patch_voxels: ClassVar[int] = PATCH_VOXELS
+    most_patch_voxels: ClassVar[int] = 1024
 
     patch_size: int | None = Field(
         None,
@@ -59,9 +59,9 @@ class PatchGeometry(Method):
 
     @model_validator(mode="after")
     def _check_patch(self) -> Self:
-        if (self.patch_depth or 1) * (self.patch_size or 1) ** 2 > _MAX_PATCH_VOXELS:
+        if (self.patch_depth or 1) * (self.patch_size or 1) ** 2 > self.most_patch_voxels:
             raise ValueError(
-                f"patch_size² × patch_depth can be at most {_MAX_PATCH_VOXELS}; lower either"
+                f"patch_size² × patch_depth can be at most {self.most_patch_voxels}; lower either"
             )
         return self
 
@@ -79,7 +79,7 @@ class PatchGeometry(Method):
             depth = max(cube, 2 if ratio <= 8 else 1)
         else:
             depth = max(1, round(self.patch_size / ratio))
-            depth = min(depth, _MAX_PATCH_VOXELS // self.patch_size**2)
+            depth = min(depth, self.most_patch_voxels // self.patch_size**2)
         depth = min(self.patch_depth or depth, geometry.shape[0])
         size = self.patch_size or round(math.sqrt(self.patch_voxels / depth))
         return self.model_copy(update={"patch_size": size, "patch_depth": depth})
@@ -132,7 +132,7 @@ class PatchMethod(PatchGeometry):
         lessons = []
         for component, finest in enumerate(noise):
             blocks = [block[component] for block in samples.clean or samples.noisy]
-            for scale, (unit_noise, level) in enumerate(_noise_by_scale(finest, n_scales)):
+            for scale, (unit_noise, level) in enumerate(noise_by_scale(finest, n_scales)):
                 blocks = [scales.halve(block) for block in blocks] if scale else blocks
                 scaled = [block / level for block in blocks]
                 lessons.append(
@@ -147,7 +147,7 @@ class PatchMethod(PatchGeometry):
         results = []
         for component, (image, finest) in enumerate(zip(tile, noise, strict=True)):
             denoised = []
-            for scale, (unit_noise, level) in enumerate(_noise_by_scale(finest, n_scales)):
+            for scale, (unit_noise, level) in enumerate(noise_by_scale(finest, n_scales)):
                 image = scales.halve(image) if scale else image
                 atoms = state["dictionary"][component, scale].reshape(n_atoms, -1)
                 step = part_of(tick, component * n_scales + scale, len(tile) * n_scales)
@@ -162,7 +162,7 @@ class PatchMethod(PatchGeometry):
         return state["dictionary"][:, 0]
 
 
-def _noise_by_scale(noise: UnitNoise, count: int) -> Iterator[tuple[UnitNoise, float]]:
+def noise_by_scale(noise: UnitNoise, count: int) -> Iterator[tuple[UnitNoise, float]]:
     """For each scale, finest first: the shape of its noise, and its level."""
     level = 1.0
     for _ in range(count):

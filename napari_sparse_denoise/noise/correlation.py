@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
-from scipy import ndimage
+from scipy import fft, ndimage
 
 Values = NDArray[np.float64]
 
@@ -30,6 +30,28 @@ class UnitNoise:
         cells = np.indices(patch_shape).reshape(3, -1)
         centre = np.array(lags.shape)[:, None, None] // 2
         return lags[tuple(centre + cells[:, :, None] - cells[:, None, :])]
+
+    def variance_of(self, weights: NDArray[np.floating]) -> float:
+        """The variance of this noise once it is filtered with (Z, Y, X) `weights`."""
+        spectrum = self._spectrum(weights.shape)
+        return float(np.mean(spectrum * np.abs(fft.fftn(weights, spectrum.shape)) ** 2))
+
+    def simulate(self, shape: Sequence[int], rng: np.random.Generator) -> NDArray[np.float32]:
+        """A fresh (Z, Y, X) draw of this noise."""
+        if self.autocovariance.size == 1:
+            return rng.standard_normal(shape, np.float32)
+        levels = np.sqrt(self._spectrum(shape))
+        field = fft.ifftn(levels * fft.fftn(rng.standard_normal(levels.shape))).real
+        return field[tuple(map(slice, shape))].astype(np.float32)
+
+    def _spectrum(self, shape: Sequence[int]) -> Values:
+        """The power spectrum, on a grid wide enough that an array of `shape` does not wrap."""
+        lags = [np.arange(length) - length // 2 for length in self.autocovariance.shape]
+        grid = [fft.next_fast_len(n + lag[-1]) for n, lag in zip(shape, lags, strict=True)]
+        wrapped = np.zeros(grid)
+        places = np.ix_(*(lag % n for lag, n in zip(lags, grid, strict=True)))
+        np.add.at(wrapped, places, self.autocovariance)
+        return np.maximum(fft.fftn(wrapped).real, 0)
 
     def halved(self, weights: Values) -> tuple[Self, float]:
         """The noise after filtering Y and X and keeping every other pixel, and its level."""

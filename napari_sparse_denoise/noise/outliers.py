@@ -10,6 +10,7 @@ from .gaps import Mask, all_in_window, in_constant_run
 
 # In noise levels. Gaussian noise stands this far above all its neighbours once in 10¹³ pixels.
 _IMPULSE_HEIGHT = 6
+_LEAST_GLOW = 1.5
 
 
 def find_impulses(stabilised: NDArray[Any]) -> Mask:
@@ -22,7 +23,18 @@ def find_impulses(stabilised: NDArray[Any]) -> Mask:
         row = pick(beside, padded[..., 1:-1])
         extremes.append(pick(beside[..., 1:-1, :], pick(row[..., :-2, :], row[..., 2:, :])))
     high, low = extremes
-    return np.fmax(stabilised - high, low - stabilised) > np.fmax(_IMPULSE_HEIGHT, 2 * (high - low))
+    heights = np.fmax(stabilised - high, low - stabilised)
+    found = heights > np.fmax(_IMPULSE_HEIGHT, 2 * (high - low))
+
+    # However sharp a real spot is, it lights the pixels beside it more than those at its corners.
+    *planes, y, x = places = np.nonzero(found)
+    sides, corners = (
+        np.mean([padded[(*planes, y + 1 + dy, x + 1 + dx)] for dy, dx in steps], axis=0)
+        for steps in ([(0, 1), (0, -1), (1, 0), (-1, 0)], [(1, 1), (1, -1), (-1, 1), (-1, -1)])
+    )
+    glow = (sides - corners) * np.sign(stabilised[places] - sides)
+    found[places] = ~(glow > np.maximum(_LEAST_GLOW, heights[places] / 8))
+    return found
 
 
 def is_drawing(blocks: Sequence[NDArray[Any]], dark: float | None) -> bool:

@@ -13,7 +13,7 @@ from .plan import Plan
 from .progress import ProgressCallback
 from .settings import Settings, validated
 
-DEFAULT_METHOD = "ksvd"
+DEFAULT_METHOD = "auto"
 
 
 def denoise(
@@ -40,7 +40,7 @@ def denoise(
     image : array_like
         Integers or floats with two or more axes: NumPy, dask, zarr or xarray. Never changed.
     method : str
-        The method's name, such as ``"ksvd"``.
+        The method's name, such as ``"low_rank"`` or ``"ksvd"``. ``"auto"`` chooses for you.
     axes : str, optional
         One letter for each axis: ``Y``, ``X``, ``Z`` (patches span it), ``T`` (frame by frame),
         ``C`` (own noise model, never mixed), ``S`` (RGB or RGBA) or ``Q`` (separate images; may

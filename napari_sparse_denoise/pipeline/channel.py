@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy import ndimage
 
 from ..algorithms import Method, State, Tick
+from ..algorithms.base import in_turn
+from ..algorithms.core.inpaint import fill_gaps
 from ..noise import Gaps, NoiseModel, Values
 from ..noise.gaps import REACH, Mask
 from ..noise.outliers import find_impulses
@@ -20,41 +20,67 @@ _OUT_OF_RANGE = 1e12
 
 
 @dataclass(frozen=True)
+class Mender:
+    """A method of raw values, and what it learned."""
+
+    method: Method
+    state: State
+
+    def mend(self, values: Values, tick: Tick) -> Values:
+        """(Colour, Z, Y, X) values with the pixels replaced that the method changes."""
+        gaps = ~np.isfinite(values)
+        if gaps.all():
+            return values
+        halo, pairs = self.method.halo(), zip(values, gaps, strict=True)
+        tile = np.array([fill_gaps(v, g, halo) if g.any() else v for v, g in pairs], np.float32)
+        mended = self.method.apply(tile, self.state, [], tick)
+        return np.where(gaps | (mended == tile), values, mended)
+
+
+@dataclass(frozen=True)
 class Channel:
-    """The noise of one channel, the gaps of each of its colours, and what a method learned."""
+    """The noise of one channel, the gaps of each of its colours, and what a method learned.
+
+    `mender` runs before the method, if that asked for one and the channel has impulses.
+    """
 
     stabiliser: Stabiliser
     gaps: tuple[Gaps, ...]
     state: State
+    mender: Mender | None
 
     def denoise(self, method: Method, image: Image, block: Block, tick: Tick) -> Values:
-        """The block, denoised exactly as it would be as part of the whole image."""
+        """The block, denoised as it would be as part of the whole image."""
         halo = method.halo()
         padded = align(grow(block.window, halo, image.extent), method.alignment())
         # A gap within the halo is filled from a halo further out, and finding it looks further.
-        outer = grow(padded, np.add(halo, (0, REACH + 1, REACH + 1)).tolist(), image.extent)
+        margins = np.add(halo, (0, REACH + 1, REACH + 1))
+        margins += self.mender.method.halo() if self.mender else 0
+        outer = grow(padded, margins.tolist(), image.extent)
         values, hidden = image.read(block._replace(window=outer))
-        original = values[within(block.window, outer)].copy()
+        wanted = within(block.window, outer)
+        original = values[wanted].copy()
+        result = original[: image.n_colours]
         values = np.where(hidden, np.nan, values)[: image.n_colours]
-        if method.raw_values:
-            gaps = ~np.isfinite(values)
-        else:
-            gaps = find_gaps(values, self.gaps, self.stabiliser.noise)
-        kept = gaps[within(block.window, outer)]
-        if kept.all() or not (method.raw_values or len(self.stabiliser.mixing)):
+        if mender := Mender(method, self.state) if method.raw_values else self.mender:
+            first, tick = in_turn(tick, [1, 0 if method.raw_values else 2])
+            values = mender.mend(values, first)
+            np.copyto(result, values[wanted], where=np.isfinite(values[wanted]))
+        if method.raw_values or not len(self.stabiliser.mixing):
             return original
 
+        gaps = find_gaps(values, self.gaps, self.stabiliser.noise)
+        if gaps[wanted].all():
+            return original
         inner = within(padded, outer)
         for colour in np.flatnonzero(gaps[inner].any(axis=(1, 2, 3))):
             values[colour] = fill_gaps(values[colour], gaps[colour], halo)
         values = values[inner]
-        seen = values if method.raw_values else self.stabiliser.forward(values)
+        seen = self.stabiliser.forward(values)
         tile = np.ascontiguousarray(seen, np.float32)
         trim = within(block.window, padded)
-        result: Any = method.apply(tile, self.state, self.stabiliser.unit_noise, tick)[trim]
-        if not method.raw_values:
-            result = self.stabiliser.backward(values[trim], result - seen[trim])
-        np.copyto(original[: image.n_colours], result, where=~kept)
+        change = method.apply(tile, self.state, self.stabiliser.unit_noise, tick)[trim] - seen[trim]
+        np.copyto(result, self.stabiliser.backward(values[trim], change), where=~gaps[wanted])
         return original
 
 
@@ -69,16 +95,3 @@ def find_gaps(values: Values, gaps: Sequence[Gaps], noise: Sequence[NoiseModel])
             if model.impulses:
                 mask |= find_impulses(np.where(mask, np.nan, stabilised))
     return found
-
-
-def fill_gaps(values: Values, gaps: Mask, reach: Sequence[int]) -> Values:
-    """Replace gaps by a mean of the nearest good pixels, so that a method sees no edge there.
-
-    Beyond `reach` of any good pixel a gap cannot change the result, and becomes zero.
-    """
-    sums = np.stack([np.where(gaps, 0, values), ~gaps])
-    for axis, radius in enumerate(reach, start=1):
-        weights = np.exp(-np.abs(np.arange(-radius, radius + 1)) * (3 if axis == 1 else 0.7))
-        sums = ndimage.correlate1d(sums, weights, axis, mode="constant")
-    means = np.divide(sums[0], sums[1], out=np.zeros_like(values), where=sums[1] > 0)
-    return np.where(gaps, means, values)

@@ -12,10 +12,11 @@ import numpy as np
 import psutil
 
 from ..algorithms import Method, Samples, Tick
+from ..algorithms.base import in_turn
 from ..algorithms.core.linalg import Floats
 from ..algorithms.core.threads import thread_map, thread_pool
 from ..noise import Gaps, NoiseKind, NoiseModel, Values, estimate
-from .channel import Channel, find_gaps
+from .channel import Channel, Mender, find_gaps
 from .image import Block, Image, Window
 from .progress import ProgressCallback, Tracker
 from .sampling import sample_blocks
@@ -70,6 +71,13 @@ class Job:
         def fit_one(channel: int) -> Channel:
             blocks, gaps, noise = self.measure(image, channel)
             tick = self._tracker.part("Learning", share / len(channels))
+            mender = None
+            impulses = max(model.impulses for model in noise)
+            if (impulses or any(g.stuck for g in gaps)) and (chosen := method.mender(impulses)):
+                first, tick = in_turn(tick, [1, 2])
+                raw = Samples([block.astype(np.float32) for block in blocks])
+                mender = Mender(chosen, chosen.learn(raw, [], self._rng(1), first))
+                blocks = thread_map(partial(mender.mend, tick=lambda _: tick(0)), blocks)
             if not method.raw_values:
                 for block in blocks:
                     block[find_gaps(block, gaps, noise)] = np.nan
@@ -79,10 +87,10 @@ class Job:
             if method.raw_values or len(stabiliser.mixing):
                 examples = self._sample_training(training, image, channel, tick)
                 noisy, clean = (_as_seen(method, stabiliser, b) for b in (blocks, examples))
-                samples = Samples(noisy, clean or None)
+                samples = Samples(noisy, clean or None, stabiliser.noise_levels)
                 state = method.learn(samples, stabiliser.unit_noise, self._rng(1), tick)
             tick(1)
-            return Channel(stabiliser, tuple(gaps), state)
+            return Channel(stabiliser, tuple(gaps), state, mender)
 
         return thread_map(fit_one, channels)
 

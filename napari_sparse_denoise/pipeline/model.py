@@ -41,6 +41,12 @@ class Model:
         """One noise model for each channel, as `estimate_noise` gives them."""
         return [model for channel in self.channels for model in channel.stabiliser.noise]
 
+    def explain(self, channel: int = 0) -> str:
+        """What Auto chose for a channel, and why. Other methods have nothing to say."""
+        fitted = self.channels[channel]
+        mended = "Mended the impulses first." * bool(fitted.mender)
+        return f"{mended} {self.method.explain(fitted.state) if fitted.state else ''}".strip()
+
     def atoms(self, channel: int = 0) -> Floats | None:
         """A channel's dictionary, most used atoms first, or None if it has none.
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft
 
 from ..noise import Correlation, GaussianNoise, NoiseModel, UnitNoise, Values, estimate
 
 # A colour component with less than this share of the expected noise is left as it is.
 _NOISELESS = 0.02
+_TEXTURE = 1.3
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,9 @@ class Stabiliser:
                 correlations *= int(noisy.sum())
             else:
                 correlations = [found[c].correlation for c in np.flatnonzero(noisy)]
+                # Fine texture lies in the luminance, where it passes for a little more noise.
+                if set(correlations) == {Correlation()} and levels[0] < _TEXTURE * levels[1:].max():
+                    levels[0] = min(levels[0], levels[1:].max())
             mixing = mixing[noisy] / levels[noisy, None]
         return cls(tuple(noise), origin, mixing / strength, tuple(correlations))
 
@@ -86,6 +91,15 @@ class Stabiliser:
         for mean, origin, c in zip(means, self.origin, self.colours, strict=True):
             result[c] = self.noise[c].invert(mean + origin)
         return result
+
+    def noise_levels(self, components: NDArray[Any]) -> NDArray[Any]:
+        """By how much one unit of these components changes the image, in proportion."""
+        means = _mix(self.unmixing, components)
+        steps = [
+            self.noise[c].invert(mean + origin + 0.3) - self.noise[c].invert(mean + origin - 0.3)
+            for mean, origin, c in zip(means, self.origin, self.colours, strict=True)
+        ]
+        return np.broadcast_to(np.linalg.norm(steps, axis=0), components.shape)
 
     @property
     def unmixing(self) -> Values:

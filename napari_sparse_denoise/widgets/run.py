@@ -63,9 +63,11 @@ class Run:
                 outputs.add_later(outputs.add_changes, outcome.changed, self._look, result)
             done = "Denoised"
 
-        found = [
-            f"{name}{': ' * bool(name)}{noise}." for name, noise in self.noise(outcome).items()
-        ]
+        found = []
+        colours = self._plan.image.n_colours
+        for i, (name, noise) in enumerate(self.noise(outcome).items()):
+            choice = outcome.model.explain(i // colours) if i % colours == colours - 1 else ""
+            found.append(f"{name}{': ' * bool(name)}{noise}. {choice}".rstrip())
         if len(found) > _LISTED_CHANNELS:
             found[_LISTED_CHANNELS:] = [f"… and {len(found) - _LISTED_CHANNELS} more."]
         if outcome.changed is not None:
@@ -86,6 +88,7 @@ class Run:
         return {
             "method": plan.method.name,
             "parameters": plan.method.model_dump(),
+            "choices": [model.explain(channel) for channel in range(len(model.channels))],
             "axes": plan.image.axes,
             **plan.settings.model_dump(exclude={"noise"}),
             "noise": [

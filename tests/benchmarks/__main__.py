@@ -6,7 +6,8 @@ from pathlib import Path
 
 from dask.system import CPU_COUNT
 
-SUITES = ["ksvd", "noise", "ksvd_tv", "ddtf", "kpca", "svr_median", "coding", "scaling", "viewer"]
+SUITES = ["auto", "groups", "frontier", "ksvd", "noise", "ksvd_tv", "ddtf", "kpca", "svr_median"]
+SUITES += ["coding", "scaling", "viewer"]
 
 parser = argparse.ArgumentParser(description="Print measured figures beside targets and peers.")
 parser.add_argument("data", type=Path, help="the folder of benchmark images")

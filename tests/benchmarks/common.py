@@ -15,6 +15,10 @@ def set12(data):
     return {path.stem: read(path) for path in sorted((data / "set12").glob("*.png"))}
 
 
+def colour(data):
+    return {path.stem: read(path)[..., :3] for path in sorted((data / "colour").iterdir())}
+
+
 def colin27(data):
     import nibabel
 
@@ -74,9 +78,9 @@ def classic(data, name):
     return image if image.ndim == 2 else image[..., 0]
 
 
-def set12_mean(data, denoise):
-    """The mean PSNR of ``denoise(noisy)`` on Set12 at σ = 25."""
-    return np.mean([score(denoise(noisy(clean, 25)), clean) for clean in set12(data).values()])
+def set12_mean(data, denoise, sigma=25):
+    """The mean PSNR of ``denoise(noisy)`` on Set12."""
+    return np.mean([score(denoise(noisy(clean, sigma)), clean) for clean in set12(data).values()])
 
 
 def report_speed(what, ours, peer, least):

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 import napari_sparse_denoise as nsd
 from tests.benchmarks.common import colin27, pairs, psnr, read, report, score, seconds, set12
-from tests.helpers import noisy, rician
+from tests.helpers import best_blur, noisy, rician
 
 
 def ksvd(image, **keywords):
@@ -20,18 +20,13 @@ def nd_safir(image):
     return ndsafir.denoise_poisson_gaussian(image, gains=gains, offsets=offsets)
 
 
-def best_blur(image, truth, peak):
-    widths = np.geomspace(0.5, 6, 24)
-    return max(psnr(ndimage.gaussian_filter(image, width), truth, peak) for width in widths)
-
-
 def microscopes(data):
     for name, target in ("fmd", 33.4), ("w2s", 31.3), ("hagen", None):
         scores = {
             stem: (
                 psnr(ksvd(image), truth, peak),
                 psnr(image, truth, peak),
-                best_blur(image, truth, peak),
+                psnr(best_blur(image, truth), truth, peak),
                 psnr(nd_safir(image), truth, peak),
             )
             for stem, image, truth, peak in pairs(data, name)

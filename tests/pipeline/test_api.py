@@ -33,7 +33,9 @@ def test_result_depends_on_the_seed_but_not_on_threads(denoiser, photo):
     image = noisy(np.tile(photo, (3, 3)), 20)
     one, three = (nsd.denoise(image, denoiser, threads=n) for n in (1, 3))
     np.testing.assert_array_equal(one, three)
-    assert 0 < rms(one, nsd.denoise(image, denoiser, seed=1)) < 4
+    change = rms(one, nsd.denoise(image, denoiser, seed=1))
+    # Low rank learns nothing, and Auto may choose it alone.
+    assert (denoiser in ("low_rank", "auto") or change > 0) and change < 4  # noqa: PT018
 
 
 def test_denoise_is_fit_then_apply(method, photo):

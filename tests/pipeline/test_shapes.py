@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from skimage import data
 
 import napari_sparse_denoise as nsd
-from tests.helpers import flat, noisy, rms, scene
+from tests.helpers import assert_no_seams, flat, noisy, rms, scene
 
 
 @pytest.mark.parametrize(
@@ -28,15 +28,17 @@ def test_small_and_odd_shapes_are_denoised_to_their_borders(denoiser, shape):
 def test_tiles_leave_no_seams(method):
     image = noisy(np.tile(np.linspace(0, 300, 333), (200, 1)), 10)
     image[60:75, 100:140], image[127, 5:60], image[63, 250] = 0, 3, np.nan
-    tiled, whole = (nsd.denoise(image, method, tile_size=size) for size in (64, 512))
-    np.testing.assert_allclose(tiled, whole, atol=0.1)
+    model = nsd.fit(image, method)
+    assert_no_seams(method, *(model.apply(image, tile_size=size) for size in (64, 512)), 10)
 
 
 def test_tiles_leave_no_seams_in_3d(method, photo):
     image = noisy(np.stack([photo[z : z + 40, :50] for z in range(20)]), 10)
     image[8:11, 10:20, 10:20] = np.nan
-    tiled, whole = (nsd.denoise(image, method, axes="ZYX", tile_size=size) for size in (12, 64))
-    np.testing.assert_allclose(tiled, whole, atol=0.1)
+    model = nsd.fit(image, method, axes="ZYX")
+    size = 19 if model.method.iterated else 12
+    tiled, whole = (model.apply(image, axes="ZYX", tile_size=edge) for edge in (size, 64))
+    assert_no_seams(method, tiled, whole, 10)
 
 
 def test_first_and_last_slices_are_denoised_and_keep_their_means(denoiser):
@@ -122,6 +124,7 @@ def test_colour_without_axes_gets_a_warning():
         nsd.denoise(flat((4, 16, 3)))
 
 
+@pytest.mark.parametrize("method", ["ksvd", "auto"])
 @given(
     st.lists(
         st.tuples(st.sampled_from("TZCQ"), st.integers(1, 3)), max_size=3, unique_by=lambda p: p[0]
@@ -130,12 +133,12 @@ def test_colour_without_axes_gets_a_warning():
     st.integers(2, 20),
     st.randoms(use_true_random=False),
 )
-def test_any_layout_keeps_its_shape_and_range(others, height, width, random):
+def test_any_layout_keeps_its_shape_and_range(method, others, height, width, random):
     layout = [*others, ("Y", height), ("X", width)]
     random.shuffle(layout)
     letters, shape = zip(*layout, strict=True)
     image = flat(shape)
-    result = nsd.denoise(image, axes="".join(letters), tile_size=8)
+    result = nsd.denoise(image, method, axes="".join(letters), tile_size=8)
     assert result.shape == shape
     assert image.min() - 5 < result.min() <= result.max() < image.max() + 5
 

@@ -5,11 +5,26 @@ turns a last-bit difference into another atom, so this is what makes a tiled res
 to an untiled one.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from .jit import kernel
-from .simd import LANES, fma, load, splat, store, total, zeros
+from .simd import (
+    LANES,
+    absolute,
+    add,
+    fma,
+    if_greater,
+    lane_numbers,
+    load,
+    splat,
+    store,
+    subtract,
+    total,
+    zeros,
+)
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.intp]
@@ -84,3 +99,66 @@ def energies(a: Floats) -> Floats:
 def _energies(a: Floats, result: Floats) -> None:
     for i in range(len(a)):
         result[i] = dot(a, i, a, i)
+
+
+@kernel
+def gram(a: Floats, count: int, out: Floats) -> None:
+    """``out[:] = (a[:count].T @ a[:count])[:len(out)]``. `out` has a multiple of four rows."""
+    width = a.shape[1]
+    for at in range(0, width, LANES):
+        for row in range(0, len(out), 4):
+            r = np.uintp(row)
+            sum0 = sum1 = sum2 = sum3 = splat(0)
+            for i in range(count):
+                line = load(a, i * width + at)
+                sum0 = fma(splat(a[i, r]), line, sum0)
+                sum1 = fma(splat(a[i, r + np.uintp(1)]), line, sum1)
+                sum2 = fma(splat(a[i, r + np.uintp(2)]), line, sum2)
+                sum3 = fma(splat(a[i, r + np.uintp(3)]), line, sum3)
+            store(out, row * width + at, sum0)
+            store(out, (row + 1) * width + at, sum1)
+            store(out, (row + 2) * width + at, sum2)
+            store(out, (row + 3) * width + at, sum3)
+
+
+@kernel
+def invert(a: Floats, scratch: Floats) -> None:
+    """Invert a positive definite matrix in place. `scratch` has eight rows as wide as its own.
+
+    Its size must be a multiple of four, and its diagonal at most 1. Sweeping on pivot p is
+    ``a -= outer(c, c) / a[p, p]``, c being row p less 1 at p, and sweeping on all of them leaves
+    2I − a⁻¹. Four pivots share each pass through the matrix, as storing it is what takes longest.
+    """
+    size, width = a.shape
+    for first in range(0, size, 4):
+        for k in range(4):
+            p = first + k
+            pivot = a[p, p]
+            for j in range(k):
+                pivot += scratch[j, p] * scratch[4 + j, p]
+            for at in range(0, width, LANES):
+                row = subtract(load(a, p * width + at), _unit(p - at))
+                for j in range(k):
+                    row = fma(splat(scratch[j, p]), load(scratch, (4 + j) * width + at), row)
+                store(scratch, k * width + at, row)
+                store(
+                    scratch, (4 + k) * width + at, fma(splat(np.float32(-1) / pivot), row, splat(0))
+                )
+        for at in range(0, width, LANES):
+            step0, step1 = load(scratch, 4 * width + at), load(scratch, 5 * width + at)
+            step2, step3 = load(scratch, 6 * width + at), load(scratch, 7 * width + at)
+            for i in range(size):
+                row = fma(splat(scratch[0, i]), step0, load(a, i * width + at))
+                row = fma(splat(scratch[1, i]), step1, row)
+                row = fma(splat(scratch[2, i]), step2, row)
+                store(a, i * width + at, fma(splat(scratch[3, i]), step3, row))
+    for i in range(size):
+        for at in range(0, width, LANES):
+            twice = add(_unit(i - at), _unit(i - at))
+            store(a, i * width + at, subtract(twice, load(a, i * width + at)))
+
+
+@kernel
+def _unit(lane: int) -> Any:
+    """1 in this lane, if there is one, and 0 in the others."""
+    return if_greater(absolute(subtract(lane_numbers(), splat(lane))), splat(0), splat(0), splat(1))

@@ -24,6 +24,9 @@ LANES = 32 if "+avx512f" in _FEATURES else 16
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _VECTOR = ir.VectorType(_FLOAT, LANES)
+#: The length of the short vectors that move a line of a patch.
+RUN = 8
+_RUN = ir.VectorType(_FLOAT, RUN)
 _CACHE_LINE = 64
 
 
@@ -56,9 +59,17 @@ def _call(builder: Any, name: str, *arguments: Any) -> Any:
     return builder.call(function, arguments)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, position: Any) -> Any:
+def _address(
+    context: Any, builder: Any, kind: Any, array: Any, position: Any, vector: Any = _VECTOR
+) -> Any:
     data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [position]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(data, [position]), vector.as_pointer())
+
+
+def _runs(context: Any, builder: Any, kinds: Any, arguments: Any) -> list[Any]:
+    """The addresses of short vectors, from arguments that are arrays and positions by turns."""
+    triples = zip(kinds, arguments[::2], arguments[1::2], strict=True)
+    return [_address(context, builder, kind, array, at, _RUN) for kind, array, at in triples]
 
 
 def _is_float_array(kind: Any) -> bool:
@@ -100,6 +111,32 @@ def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def copy_run(_: Any, target: Any, to: Any, source: Any, at: Any) -> Any:
+    """``target[to:][:RUN] = source[at:][:RUN]``, at flat positions."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        into, out_of = _runs(context, builder, (target, source), arguments)
+        builder.store(builder.load(out_of, align=4), into, align=4)
+
+    signature = types.void(target, types.intp, source, types.intp)
+    return (signature, emit) if _is_float_array(target) and _is_float_array(source) else None
+
+
+@intrinsic
+def add_run(_: Any, target: Any, to: Any, source: Any, at: Any, factors: Any, start: Any) -> Any:
+    """``target[to:][:RUN] += source[at:][:RUN] * factors[start:][:RUN]``, at flat positions."""
+    kinds = (target, source, factors)
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        places = _runs(context, builder, kinds, arguments)
+        old, run, factor = (builder.load(place, align=4) for place in places)
+        builder.store(builder.fadd(old, builder.fmul(run, factor)), places[0], align=4)
+
+    signature = types.void(target, types.intp, source, types.intp, factors, types.intp)
+    return (signature, emit) if all(map(_is_float_array, kinds)) else None
+
+
+@intrinsic
 def splat(_: Any, value: Any) -> Any:
     """One number in every lane."""
 
@@ -120,6 +157,12 @@ def lane_numbers(_: Any) -> Any:
 def add(_: Any, a: Any, b: Any) -> Any:
     """``a + b``."""
     return _operation(_vector(_vector, _vector), lambda builder, a, b: builder.fadd(a, b))
+
+
+@intrinsic
+def subtract(_: Any, a: Any, b: Any) -> Any:
+    """``a - b``."""
+    return _operation(_vector(_vector, _vector), lambda builder, a, b: builder.fsub(a, b))
 
 
 @intrinsic
@@ -151,6 +194,37 @@ def absolute(_: Any, a: Any) -> Any:
 def if_greater(_: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
     """``np.where(a > b, yes, no)``."""
     return _operation(_vector(_vector, _vector, _vector, _vector), _greater)
+
+
+@intrinsic
+def greater_bits(_: Any, a: Any, b: Any) -> Any:
+    """``a > b`` as an integer with one bit for each lane."""
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">", a, b), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    return _operation(types.int64(_vector, _vector), emit)
+
+
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    """How many bits are set."""
+    return _operation(types.int64(types.int64), lambda builder, bits: builder.ctpop(bits))
+
+
+@intrinsic
+def first_bit(_: Any, bits: Any) -> Any:
+    """The number of the lowest bit that is set."""
+    return _operation(
+        types.int64(types.int64), lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0))
+    )
+
+
+@intrinsic
+def square_root(_: Any, a: Any) -> Any:
+    """``np.sqrt(a)``."""
+    return _operation(_vector(_vector), lambda builder, a: _call(builder, "sqrt", a))
 
 
 @intrinsic
