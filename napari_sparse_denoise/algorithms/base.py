@@ -91,6 +91,8 @@ class Method(BaseModel, ABC):
     title: ClassVar[str]
     #: True to see the image's own values, not ones rescaled to noise of unit variance.
     raw_values: ClassVar[bool] = False
+    #: How long learning takes, as a multiple of the usual, to share out the progress bar.
+    learning_cost: ClassVar[float] = 1
     #: True if `halo` is where a pixel's pull has faded, not ended, so that tiles differ slightly.
     iterated: ClassVar[bool] = False
 

@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
+from scipy import ndimage
 
 from ..noise import UnitNoise, Values
 from ..noise.gaps import Mask
@@ -25,6 +26,7 @@ _LEAST_VARIANCE = 0.1
 # The share of the residual that matching sees, so that it finds what the estimate has lost.
 _MATCHED_RESIDUAL = 0.22
 _COARSE_SHARE = 0.7
+_AREA = 37
 # The mean of fewer patches, as in a tiny image, is noisier than the first estimate.
 _LEAST_GROUP = 12
 
@@ -49,7 +51,7 @@ class Chain(NamedTuple):
     def stride(self) -> Triple:
         """The steps between reference patches."""
         depth, size, _ = self.patch_shape
-        step = min(4, round(2 * size / 3))
+        step = min(4, size if depth > 1 else round(2 * size / 3))
         return min(depth, 3), step, step
 
 
@@ -148,7 +150,7 @@ class GroupMethod(PatchGeometry):
         return int(2 ** (self.n_scales - 1))
 
     def apply(self, tile: Floats, state: State, noise: Noise, tick: Tick) -> Floats:
-        pyramid, chains = [self.widened(tile)], self.chains()
+        pyramid, chains = [tile], self.chains()
         while len(pyramid) < self.n_scales:
             if min(pyramid[-1].shape[2:]) < 2 * self._largest_patch[1]:
                 break
@@ -167,19 +169,26 @@ class GroupMethod(PatchGeometry):
                 for chain, part in zip(chains, in_turn(step, [1] * len(chains)), strict=True)
             ]
             results.append(level * np.mean(refined, axis=0))
-        return scales.merge(results, _COARSE_SHARE)[tuple(map(slice, tile.shape))]
+        result = scales.merge(results, _COARSE_SHARE)
+        # Matching favours the commonest patches, so under the skewed noise of few photons it
+        # loses light. Over a wide area, nothing may be lost.
+        lost = tile - result
+        for _ in range(2):
+            lost = ndimage.uniform_filter(lost, (1, 1, _AREA, _AREA))
+        return result + lost
 
     def widened(self, block: Floats) -> Floats:
-        """A (component, Z, Y, X) block, mirrored where it is smaller than a patch."""
+        """A (component, Z, Y, X) block to learn from, mirrored where it is smaller than a patch."""
         missing = np.maximum(np.subtract(self._largest_patch, block.shape[1:]), 0)
         return np.pad(block, [(0, 0), *((0, n) for n in missing)], mode="symmetric")
 
     def first_estimate(self, image: Floats, noise: UnitNoise, tick: Tick) -> Floats:
         """A (Z, Y, X) image with its patches thresholded in the DCT. It reports no progress."""
         depth = min(self.patch_shape[0], 4)
-        size = min(int(math.sqrt(PATCH_VOXELS / depth)), *image.shape[1:])
-        filters = starting_filters("dct", (depth, size, size)).astype(np.float32)
-        denoise = TightFrame(wiener=False).denoiser(filters, noise, (depth, size, size))
+        size = int(math.sqrt(PATCH_VOXELS / depth))
+        shape = tuple(np.minimum((depth, size, size), image.shape).tolist())
+        filters = starting_filters("dct", shape).astype(np.float32)
+        denoise = TightFrame(wiener=False).denoiser(filters, noise, shape)
         return in_bands(partial(denoise, partial(tick, 0)), image, size - 1, lambda _: None)
 
     @property
@@ -197,6 +206,8 @@ class GroupMethod(PatchGeometry):
         tick: Tick,
     ) -> Floats:
         assert self.search_depth is not None
+        if np.less(noisy.shape[1:], chain.patch_shape).any():
+            return np.stack(guide)
         footprint = self.footprint(chain.patch_shape)
         window = (2 * self.search_depth + 1, 2 * chain.radius, 2 * chain.radius)
         # Patches that share their noise average less of it away, so a group needs more of them.

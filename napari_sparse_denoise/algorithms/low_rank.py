@@ -65,6 +65,7 @@ class LowRank(GroupMethod):
 
     name: ClassVar[str] = "low_rank"
     title: ClassVar[str] = "Low rank"
+    learning_cost: ClassVar[float] = 0.05
     usual_group_size: ClassVar[int] = 48
 
     quality: Literal["fast", "best"] = Field(

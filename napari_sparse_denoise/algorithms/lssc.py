@@ -1,5 +1,6 @@
 """Simultaneous sparse coding of groups of like patches."""
 
+import math
 from functools import partial
 from typing import ClassVar, NamedTuple, Self
 
@@ -21,7 +22,9 @@ _ROUNDS = [Round(1.7, 0.45), Round(0.35, 0.3), Round(0.04, 0.2)]
 # An atom is taken if it explains this much of each patch, in units of the noise's variance.
 _LEAST_ENERGY = 0.025
 # An atom with less than this share of its energy outside the support adds only rounding error.
-_DEPENDENT = 1e-3
+_DEPENDENT = 1e-2
+# Of each pixel of a group, in units of the noise's variance.
+_MOST_UNEXPLAINED = 0.1
 
 
 class LSSC(GroupMethod):
@@ -66,7 +69,7 @@ class LSSC(GroupMethod):
         le=256,
         title="Sparsity",
         description="The most atoms that one group may share; most groups need far fewer. "
-        "Automatic: 24.",
+        "Automatic: as many as a patch has pixels.",
     )
 
     @model_validator(mode="after")
@@ -75,8 +78,9 @@ class LSSC(GroupMethod):
         return self
 
     def resolve(self, geometry: Geometry) -> Self:
-        sparsity = self.sparsity or min(24, self.n_atoms)
-        return super().resolve(geometry).model_copy(update={"sparsity": sparsity})
+        resolved = super().resolve(geometry)
+        sparsity = self.sparsity or min(math.prod(resolved.patch_shape), self.n_atoms)
+        return resolved.model_copy(update={"sparsity": sparsity})
 
     def check_training(self) -> None:
         """The dictionary is learned from them."""
@@ -101,16 +105,13 @@ class LSSC(GroupMethod):
         atoms = by_scale[min(scale, len(by_scale) - 1)].reshape(self.n_atoms, -1)
         # The dictionary has no constant atom, but patches of a group differ in brightness too.
         atoms = np.vstack([np.full(grouping.size, grouping.size**-0.5), atoms[:-1]])
-        dictionary = _Dictionary(
-            *(simd.padded(matrix) for matrix in (atoms, atoms.T, atoms @ atoms.T, covariance))
-        )
+        dictionary = _Dictionary(*(simd.padded(matrix) for matrix in (atoms, atoms.T, covariance)))
         return partial(_filter, grouping, dictionary, min(self.sparsity, grouping.size))
 
 
 class _Dictionary(NamedTuple):
     atoms: Floats
     columns: Floats
-    gram: Floats
     noise: Floats  # the covariance of a patch's noise
 
 
@@ -119,7 +120,7 @@ class _Work(NamedTuple):
     kept: Floats
     correlations: Floats  # of each patch's residual with every atom
     scores: Floats  # the energy of each atom's correlations, and the atom's outside the support
-    overlaps: Floats  # of each orthonormalised atom with every atom
+    overlaps: Floats  # of the latest orthonormalised atom with every atom
     basis: Floats  # the orthonormalised atoms
     coloured: Floats  # those times the noise's covariance
     analysis: Floats  # those as columns, times their gains
@@ -144,7 +145,7 @@ def _filter(
         kept=grouping.rows(),
         correlations=simd.zeros(count, n_atoms),
         scores=simd.zeros(2, n_atoms),
-        overlaps=simd.zeros(sparsity, n_atoms),
+        overlaps=simd.zeros(1, n_atoms),
         basis=simd.zeros(sparsity, size),
         coloured=simd.zeros(sparsity, size),
         analysis=simd.zeros(size, sparsity),
@@ -169,13 +170,18 @@ def _code(
     count, rows, basis = groups.shape[1], work.rows, work.basis
     for members in groups:
         gather(guide, members, layout, rows)
-        used = _pursue(count, _LEAST_ENERGY * count, dictionary, work)
+        left = 0.0
+        for i in range(count):
+            left += dot(rows, i, rows, i)
+        least = _LEAST_ENERGY * count
+        used = _pursue(count, least, dictionary, work) if left > least else 0
         multiply_rows(basis, work.numbers[:used], dictionary.noise, work.coloured)
         kept = 0.0
         for step in range(used):
             variance = dot(basis, step, work.coloured, step)
             gain = work.energies[step] / (work.energies[step] + shrinkage * count * variance)
             kept += gain
+            left -= work.energies[step]
             for j in range(len(work.analysis)):
                 work.analysis[j, step] = gain * basis[step, j]
         gather(data, members, layout, rows)
@@ -184,7 +190,9 @@ def _code(
             multiply_rows(work.codes, work.numbers[:count], basis[:used], work.kept)
             for i in range(count):
                 add_scaled(rows, i, np.float32(-1), work.kept, i)
-        scatter(rows, members, layout, 1.0, 1 / (1 + kept), sums)
+        # A group that its atoms cannot explain keeps most of what is left of it.
+        most = _MOST_UNEXPLAINED * count * len(work.analysis)
+        scatter(rows, members, layout, most / max(most, left), 1 / (1 + kept), sums)
 
 
 @kernel
@@ -196,11 +204,6 @@ def _pursue(count: int, least: float, dictionary: _Dictionary, work: _Work) -> i
         work.overlaps,
         work.basis,
     )
-    energy = np.float32(0)
-    for i in range(count):
-        energy += dot(work.rows, i, work.rows, i)
-    if energy <= least:
-        return 0
     width = scores.shape[1]
     multiply_rows(work.rows, work.numbers[:count], dictionary.columns, correlations)
     for at in range(0, width, LANES):
@@ -219,12 +222,12 @@ def _pursue(count: int, least: float, dictionary: _Dictionary, work: _Work) -> i
             return step
         work.energies[step] = scores[0, atom] / outside
         scale = np.float32(1) / np.sqrt(outside)
-        _orthonormalise(dictionary.atoms, atom, overlaps, step, scale, basis)
-        _orthonormalise(dictionary.gram, atom, overlaps, step, scale, overlaps)
+        _orthonormalise(dictionary.atoms, atom, step, basis)
+        multiply_rows(basis, work.numbers[step : step + 1], dictionary.columns, overlaps)
         for i in range(count):
             work.codes[i, 0] = -scale * correlations[i, atom]
         for at in range(0, width, LANES):
-            overlap, total = load(overlaps, step * width + at), splat(0)
+            overlap, total = load(overlaps, at), splat(0)
             for i in range(count):
                 left = fma(splat(work.codes[i, 0]), overlap, load(correlations, i * width + at))
                 store(correlations, i * width + at, left)
@@ -239,16 +242,15 @@ def _pursue(count: int, least: float, dictionary: _Dictionary, work: _Work) -> i
 
 
 @kernel
-def _orthonormalise(
-    rows: Floats, atom: int, overlaps: Floats, step: int, scale: np.float32, out: Floats
-) -> None:
-    """``out[step] = scale * (rows[atom] - overlaps[:step, atom] @ out[:step])``."""
-    width = out.shape[1]
-    for at in range(0, width, LANES):
-        row = load(rows, atom * width + at)
-        for j in range(step):
-            row = fma(splat(-overlaps[j, atom]), load(out, j * width + at), row)
-        store(out, step * width + at, multiply(splat(scale), row))
+def _orthonormalise(atoms: Floats, atom: int, step: int, basis: Floats) -> None:
+    """Make ``basis[step]`` the atom's part outside the rows before it, of unit length."""
+    for j in range(basis.shape[1]):
+        basis[step, j] = atoms[atom, j]
+    for j in range(step):
+        add_scaled(basis, step, -dot(basis, step, basis, j), basis, j)
+    scale = np.float32(1) / np.sqrt(dot(basis, step, basis, step))
+    for j in range(basis.shape[1]):
+        basis[step, j] *= scale
 
 
 @kernel

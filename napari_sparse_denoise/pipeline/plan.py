@@ -52,7 +52,8 @@ class Plan:
         result = allocate(region)
         channels, frames, window = image.split(region)
         applied = len(frames) * math.prod(part.stop - part.start for part in window)
-        fitting = min(_FIT_COST, 3 * image.n_frames * math.prod(image.extent))
+        fitting: float = min(_FIT_COST, 3 * image.n_frames * math.prod(image.extent))
+        fitting *= self.method.learning_cost
         share = fitting / (fitting + applied)
         with Job.start(self.settings, progress) as job:
             fitted = job.fit(self.method, image, channels, self.training, share)

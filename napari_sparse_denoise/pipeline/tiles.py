@@ -15,8 +15,8 @@ def tile_shape(halo: Sequence[int], tile_size: int | None) -> list[int]:
     if tile_size is not None:
         return [tile_size if halo[0] else 1, tile_size, tile_size]
     if halo[0]:
-        return [max(24, 4 * halo[0]), *(max(192, 8 * reach) for reach in halo[1:])]
-    return [1, *(max(512, 8 * reach) for reach in halo[1:])]
+        return [max(24, 4 * halo[0]), *(max(192, 4 * reach) for reach in halo[1:])]
+    return [1, *(max(512, min(14 * reach, 1024)) for reach in halo[1:])]
 
 
 def cut(window: Window, edges: Sequence[int]) -> list[Window]:

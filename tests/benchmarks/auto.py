@@ -74,7 +74,9 @@ def against_peers(data):
         for image in [noisy(clean, 25)]
     ]
     note = f"mean {np.mean(gains):.2f}"
-    report("Least gain over bm3d_rgb, which is given σ", min(gains), " dB", at_least=-0.1, note=note)
+    report(
+        "Least gain over bm3d_rgb, which is given σ", min(gains), " dB", at_least=-0.1, note=note
+    )
 
     image = noisy(set12(data)["boat"], 25)
     ours, peer = partial(nsd.denoise, image), partial(bm3d.bm3d, image, 25)

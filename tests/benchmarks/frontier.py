@@ -45,7 +45,10 @@ def vapoursynth(python, image):
 def draw(points):
     figure = Figure((7.5, 4.6), layout="constrained")
     axes = figure.subplots()
-    for ours, label, marker, colour in (True, "This plugin", "o", "C0"), (False, "Peers", "s", "C1"):
+    for ours, label, marker, colour in (
+        (True, "This plugin", "o", "C0"),
+        (False, "Peers", "s", "C1"),
+    ):
         some = [point for name, point in points.items() if (name in OURS) == ours]
         axes.scatter(*zip(*some, strict=True), marker=marker, color=colour, label=label)
     for name, point in points.items():

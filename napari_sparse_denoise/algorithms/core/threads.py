@@ -1,6 +1,7 @@
 """Threads for batches and tiles. Work is cut up without regard to their number."""
 
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -88,7 +89,10 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
         finally:
             waiting.clear()
 
-    helpers = [pool.submit(work) for _ in range(min(threads, len(items)) - 1)] if pool else []
+    # A cancelled helper stays in the pool's queue, where it must not keep the work's arrays alive.
+    task = weakref.ref(work)
+    count = min(threads, len(items)) - 1
+    helpers = [pool.submit(_call, task) for _ in range(count)] if pool else []
     try:
         work()
     finally:
@@ -97,6 +101,11 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
     for helper in started:
         helper.result()
     return [results[number] for number in range(len(items))]
+
+
+def _call(task: "weakref.ref[Callable[[], None]]") -> None:
+    if work := task():
+        work()
 
 
 def batches(count: int, size: int) -> list[slice]:

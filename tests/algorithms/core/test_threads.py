@@ -1,7 +1,10 @@
 import os
 import subprocess
 import sys
+import threading
+import weakref
 
+import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from napari_sparse_denoise.algorithms.core.threads import _serial_blas, thread_map, thread_pool
@@ -38,3 +41,14 @@ assert error.std() < 4, error.std()
 """
     generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     subprocess.run([sys.executable, "-c", program], env=os.environ | generic, check=True)
+
+
+def test_a_finished_map_is_not_kept_alive_by_helpers_that_never_started():
+    release = threading.Event()
+    with thread_pool(2) as pool:
+        for _ in range(2):
+            pool.submit(release.wait)
+        made = weakref.ref(thread_map(np.zeros, [1, 2])[0])
+        alive = made() is not None
+        release.set()
+    assert not alive
