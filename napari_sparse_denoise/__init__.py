@@ -11,7 +11,7 @@ from .noise import (
     RicianNoise,
 )
 from .pipeline.api import denoise, estimate_noise, fit
-from .pipeline.model import Model
+from .pipeline.model import Model, load_model
 from .pipeline.progress import Progress
 
 __version__ = version("napari-sparse-denoise")
@@ -28,4 +28,5 @@ __all__ = [
     "denoise",
     "estimate_noise",
     "fit",
+    "load_model",
 ]

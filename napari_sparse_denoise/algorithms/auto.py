@@ -8,12 +8,14 @@ from scipy import ndimage
 
 from ..noise.gaps import Mask
 from .base import (
+    UNBOUNDED,
     Geometry,
     Method,
     Noise,
     Samples,
     State,
     Tick,
+    check_shape,
     in_turn,
     named,
     part_named,
@@ -47,7 +49,6 @@ _DICTIONARY, _FIRST_LINEAR = 2, 3
 _CAUTION = np.array([1, 1.5] + [0.05] * (1 + len(_BLURS)))
 # Impulses rarer than this are just set to a local mean, which the denoising then refines.
 _DENSE_IMPULSES = 0.005
-_UNBOUNDED = Geometry((2**31,) * 3)
 
 
 class Auto(Method):
@@ -115,6 +116,15 @@ class Auto(Method):
             state |= named(_DICTIONARY, self._ksvd().learn(samples, noise, rng, learning))
         return state
 
+    def check_state(self, state: State, n_components: int) -> None:
+        check_shape(state, "weights", len(_CANDIDATES))
+        check_shape(state, "saved")
+        check_shape(state, "spot_heights", n_components)
+        if state["weights"].min() < 0 or not np.isclose(state["weights"].sum(), 1):
+            raise ValueError("its weights do not add up to 1")
+        if state["weights"][_DICTIONARY]:
+            self._ksvd().check_state(part_named(state, _DICTIONARY), n_components)
+
     def apply(self, tile: Floats, state: State, noise: Noise, tick: Tick) -> Floats:
         weights = state["weights"]
         results = self._run(tile, weights > 0, part_named(state, _DICTIONARY), noise, tick)
@@ -145,12 +155,12 @@ class Auto(Method):
 
     def _low_rank(self) -> LowRank:
         method = LowRank(**self.model_dump(include={"quality", "patch_depth", "search_depth"}))
-        return method.resolve(_UNBOUNDED)
+        return method.resolve(UNBOUNDED)
 
     def _ksvd(self) -> KSVDTV:
         # Its patches are larger: a cube has 4 voxels to an edge where the other's has 3.
         depth = 4 if self.patch_depth == 3 else self.patch_depth
-        return KSVDTV(patch_depth=depth).resolve(_UNBOUNDED)
+        return KSVDTV(patch_depth=depth).resolve(UNBOUNDED)
 
     def _try(
         self, samples: Samples, noise: Noise, rng: np.random.Generator, tick: Tick

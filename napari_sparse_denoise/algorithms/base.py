@@ -1,5 +1,6 @@
 """What a denoising method is."""
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -27,6 +28,10 @@ class Geometry:
 
     shape: tuple[int, int, int]
     anisotropy: float = 1.0
+
+
+#: For a method whose depths are settled already.
+UNBOUNDED = Geometry((2**31,) * 3)
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,16 @@ class Method(BaseModel, ABC):
         """Raise `ValueError` unless, with these parameters, clean images would be used."""
         raise ValueError(f"training: {self.title} does not learn from clean images; leave it out")
 
+    def check_resolved(self) -> None:
+        """Raise `ValueError` if `resolve` would still settle something."""
+        if self.resolve(UNBOUNDED).model_dump(exclude_none=True).keys() != (
+            self.model_dump(exclude_none=True).keys()
+        ):
+            raise ValueError("a parameter is missing")
+
+    def check_state(self, state: State, n_components: int) -> None:
+        """Raise `ValueError` unless a state from a file fits, as kernels check no bounds."""
+
     def mender(self, impulses: float) -> "Method | None":
         """A method of raw values to run first, on a channel with this share of impulses."""
         return None
@@ -131,6 +146,18 @@ class Method(BaseModel, ABC):
     def explain(self, state: State) -> str:
         """A sentence on what was chosen and why, for a method that makes a choice."""
         return ""
+
+
+def check_shape(state: State, name: str, *sizes: int | range) -> None:
+    """Raise `ValueError` unless an array has these sizes, or sizes in these ranges."""
+    shape = state[name].shape
+    allowed = [size if isinstance(size, range) else [size] for size in sizes]
+    if len(shape) != len(sizes) or not all(map(operator.contains, allowed, shape)):
+        raise ValueError(f"{name} has the shape {shape}")
+
+
+def up_to(*sizes: int) -> list[range]:
+    return [range(1, size + 1) for size in sizes]
 
 
 def part_of(tick: Tick, index: int, count: int) -> Tick:

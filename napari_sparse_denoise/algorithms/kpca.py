@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ..noise import UnitNoise, Values
-from .base import Geometry, Noise, Samples, State, Tick, named, part_named, part_of
+from .base import Geometry, Noise, Samples, State, Tick, check_shape, named, part_named, part_of
 from .core import simd
 from .core.kernel_pca import KERNELS, Kernel, KernelPCA, Solver
 from .core.linalg import Floats
@@ -145,6 +145,11 @@ class KPCA(PatchGeometry):
             arrays = {name: np.asarray(a) for name, a in asdict(model).items() if name != "kernel"}
             state |= named(c, arrays | {"atoms": whitening.backward_atoms(self._components(model))})
         return state
+
+    def check_state(self, state: State, n_components: int) -> None:
+        check_shape(state, "shape", 3)
+        if not all(0 < size <= WHOLE_SIDE for size in state["shape"]):
+            raise ValueError(f"its patches have the shape {state['shape']}")
 
     def apply(self, tile: Floats, state: State, noise: Noise, tick: Tick) -> Floats:
         assert self.kernel

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from .base import Noise, Samples, State, Tick
+from .base import Noise, Samples, State, Tick, check_shape
 from .core import scales
 from .core.linalg import Floats
 from .core.total_variation import chambolle
@@ -95,6 +95,10 @@ class KSVDTV(KSVD):
         white = np.sum(scales.WEIGHTS**2)
         leftover = _LEFTOVER * np.array([n.halved(scales.WEIGHTS)[1] / white for n in noise])
         return state | {"tv_weight": leftover / np.maximum(means, leftover / _MOST_WEIGHT)}
+
+    def check_state(self, state: State, n_components: int) -> None:
+        super().check_state(state, n_components)
+        check_shape(state, "tv_weight", n_components)
 
     def apply(self, tile: Floats, state: State, noise: Noise, tick: Tick) -> Floats:
         averages = super().apply(tile, state, noise, lambda done: tick(0.8 * done))

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ..noise import Values
-from .base import Geometry, Noise, Samples, State, Tick
+from .base import Geometry, Noise, Samples, State, Tick, check_shape, up_to
 from .core import simd
 from .core.groups import Grouping, Layout, Sums, gather, scatter
 from .core.jit import kernel
@@ -90,6 +90,10 @@ class LSSC(GroupMethod):
         ksvd = KSVD(**shared, sparsity=self.sparsity)
         widened = Samples([self.widened(block) for block in samples.noisy], samples.clean)
         return ksvd.learn(widened, noise, rng, tick)
+
+    def check_state(self, state: State, n_components: int) -> None:
+        sizes = *up_to(self.n_scales), self.n_atoms, *self.patch_shape
+        check_shape(state, "dictionary", n_components, *sizes)
 
     def atoms(self, state: State) -> Floats:
         return state["dictionary"][:, 0]

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from ..noise import Values
-from .base import Noise, Samples, State, Tick, part_of
+from .base import Noise, Samples, State, Tick, check_shape, part_of
 from .core import simd
 from .core.dictionaries import unit_rows
 from .core.groups import Grouping, Layout, Sums, gather, scatter
@@ -124,6 +124,11 @@ class NCSR(GroupMethod):
                 prior = np.diag(1 / np.arange(1, len(cosines)))
                 bases[place, 1:] = np.linalg.eigh(own.T @ own + prior)[1].T[::-1] @ cosines[1:]
         return centres, bases
+
+    def check_state(self, state: State, n_components: int) -> None:
+        size = math.prod(self.patch_shape)
+        check_shape(state, "centres", n_components, self.n_clusters, size)
+        check_shape(state, "bases", n_components, self.n_clusters, size, size)
 
     def atoms(self, state: State) -> Floats:
         leading = state["bases"][:, :, 1 : 1 + _SHOWN]

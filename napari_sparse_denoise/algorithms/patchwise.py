@@ -11,13 +11,25 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ..noise import UnitNoise
-from .base import Geometry, Method, Noise, Samples, State, Tick, part_of, shared_by
+from .base import (
+    Geometry,
+    Method,
+    Noise,
+    Samples,
+    State,
+    Tick,
+    check_shape,
+    part_of,
+    shared_by,
+    up_to,
+)
 from .core import scales
 from .core.linalg import Floats
 from .core.patches import Shape, in_bands
 from .core.threads import thread_map
 
 PATCH_VOXELS = 64
+_MOST_ATOMS = 2048
 
 #: Denoises a (Z, Y, X) image, calling the function that it is given between batches.
 Filter = Callable[[Callable[[], None], Floats], Floats]
@@ -141,6 +153,10 @@ class PatchMethod(PatchGeometry):
         work = list(zip(lessons, shared_by(tick, len(lessons)), strict=True))
         atoms = thread_map(lambda pair: self.learn_atoms(*pair), work)
         return {"dictionary": np.reshape(atoms, (len(noise), n_scales, -1, *shape))}
+
+    def check_state(self, state: State, n_components: int) -> None:
+        sizes = up_to(self.n_scales, _MOST_ATOMS, *self.patch_shape)
+        check_shape(state, "dictionary", n_components, *sizes)
 
     def apply(self, tile: Floats, state: State, noise: Noise, tick: Tick) -> Floats:
         _, n_scales, n_atoms, *shape = state["dictionary"].shape

@@ -42,12 +42,14 @@ class Channel:
     """The noise of one channel, the gaps of each of its colours, and what a method learned.
 
     `mender` runs before the method, if that asked for one and the channel has impulses.
+    `measured` is the noise that each colour showed, which a user may have overruled.
     """
 
     stabiliser: Stabiliser
     gaps: tuple[Gaps, ...]
     state: State
     mender: Mender | None
+    measured: tuple[NoiseModel, ...]
 
     def denoise(self, method: Method, image: Image, block: Block, tick: Tick) -> Values:
         """The block, denoised as it would be as part of the whole image."""

@@ -87,6 +87,12 @@ class Image:
         )
         self._standard(out[key])[...] = values
 
+    def crop(self, region: Window) -> "Image":
+        """A region, one slice for each axis, read into memory."""
+        return Image(
+            np.asanyarray(self.data[region]), self.axes, span_time=self._roles != self.axes
+        )
+
     def masked(self, result: NDArray[Any]) -> NDArray[Any]:
         """A result for the whole image, with the image's mask if it is a masked array."""
         if np.ma.isMaskedArray(self.data):

@@ -58,6 +58,12 @@ class Job:
             noise = [estimate(colour, kind, g) for colour, g in zip(colours, gaps, strict=True)]
         return blocks, gaps, noise
 
+    def measure_anew(self, image: Image, channel: int) -> list[NoiseModel]:
+        """The noise that a channel shows, whatever the settings say that it is."""
+        kind = self._settings.noise if isinstance(self._settings.noise, str) else "auto"
+        blind = self._settings.model_copy(update={"noise": kind, "sigma": None})
+        return Job(blind, self._pool, self._tracker).measure(image, channel)[2]
+
     def fit(
         self,
         method: Method,
@@ -81,7 +87,7 @@ class Job:
             if not method.raw_values:
                 for block in blocks:
                     block[find_gaps(block, gaps, noise)] = np.nan
-            known = self._settings.sigma is not None or not isinstance(self._settings.noise, str)
+            known = self._settings.knows_noise
             stabiliser = Stabiliser.fit(blocks, noise, self._settings.strength, known=known)
             state = {}
             if method.raw_values or len(stabiliser.mixing):
@@ -90,7 +96,7 @@ class Job:
                 samples = Samples(noisy, clean or None, stabiliser.noise_levels)
                 state = method.learn(samples, stabiliser.unit_noise, self._rng(1), tick)
             tick(1)
-            return Channel(stabiliser, tuple(gaps), state, mender)
+            return Channel(stabiliser, tuple(gaps), state, mender, tuple(noise))
 
         return thread_map(fit_one, channels)
 

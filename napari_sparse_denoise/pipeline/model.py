@@ -1,23 +1,28 @@
 """A fitted model, which can denoise any number of like images."""
 
-from dataclasses import dataclass
-from typing import Any
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
 from ..algorithms import Method
 from ..algorithms.core.linalg import Floats
+from ..algorithms.core.threads import thread_map
 from ..noise import NoiseModel
+from . import model_file
 from .channel import Channel
-from .image import Image
+from .image import Image, Window
 from .job import Job, allocate
+from .mismatch import mismatch
 from .progress import ProgressCallback
 from .settings import Settings, validated
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Model:
-    """The noise of an image and what a method learned from it. Get one from `fit`.
+    """The noise of an image and what a method learned from it. See `fit` or `load_model`.
 
     Attributes
     ----------
@@ -74,23 +79,70 @@ class Model:
         axes: str | None = None,
         tile_size: int | None = None,
         threads: int | None = None,
+        check_noise: bool = True,
         progress: ProgressCallback | None = None,
     ) -> Floats:
         """Denoise an image with the same channels and noise as the one that was fitted.
 
-        Nothing is measured or learned anew. A model of one channel also serves for every image
-        of a stack whose other axes are not marked as channels. The keywords and the result are
-        those of `denoise`.
+        Nothing is learned anew. A model of one channel also serves for every image of a stack
+        whose other axes are not marked as channels. The other keywords and the result are those
+        of `denoise`.
+
+        Raises
+        ------
+        ValueError
+            If the image's axes do not fit the model or, with `check_noise`, if its noise is
+            clearly another.
         """
         run = {"tile_size": tile_size, "threads": threads}
         given = {name: value for name, value in run.items() if value is not None}
         settings = validated(Settings, dict(self.settings) | given)
         arranged = Image(image, axes, span_time=settings.span_time)
-        fitted = dict(enumerate(self._channels_for(arranged)))
-        result = allocate(arranged.everything())
-        with Job.start(settings, progress) as job:
-            job.apply(self.method, fitted, arranged, arranged.everything(), result)
-        return arranged.masked(result)
+        model = replace(self.for_image(arranged), settings=settings)
+        return arranged.masked(model.run(arranged, arranged.everything(), check_noise, progress))
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the model as one NPZ file, for `load_model`.
+
+        An earlier model at `path` is replaced. Any other file is only with `overwrite`.
+        """
+        path = Path(path)
+        if not overwrite and path.exists() and path.stat().st_size:
+            try:
+                model_file.read(path)
+            except ValueError:
+                raise FileExistsError(
+                    f"{path}: exists and is not a model; choose another name, or overwrite=True"
+                ) from None
+        model_file.write(path, self.method, self.settings, self.channels)
+
+    def for_image(self, image: Image) -> Self:
+        """The model with one channel for each of the image's, if their axes fit."""
+        return replace(self, channels=self._channels_for(image))
+
+    def run(
+        self, image: Image, region: Window, check_noise: bool, progress: ProgressCallback | None
+    ) -> Floats:
+        """Denoise a region of an image that has this model's channels."""
+        result = allocate(region)
+        with Job.start(self.settings, progress) as job:
+            if check_noise and not self.method.raw_values:
+                part = image if region == image.everything() else image.crop(region)
+                numbers = list(enumerate(image.split(region)[0]))
+                thread_map(lambda pair: self._check(job, part, *pair), numbers)
+            job.apply(self.method, dict(enumerate(self.channels)), image, region, result)
+        return result
+
+    def _check(self, job: Job, image: Image, channel: int, own: int) -> None:
+        fitted = self.channels[own]
+        for found, *models in zip(
+            job.measure_anew(image, channel), fitted.stabiliser.noise, fitted.measured, strict=True
+        ):
+            if reason := mismatch(found, models):
+                where = f"in channel {own}, " * (len(self.channels) > 1)
+                raise ValueError(
+                    f"noise: {where}{reason}; fit a model on this image, or turn off check_noise"
+                )
 
     def _channels_for(self, image: Image) -> tuple[Channel, ...]:
         if len(self.channels[0].stabiliser.noise) != image.n_colours:
@@ -109,3 +161,14 @@ class Model:
             f"axes: the model has {len(self.channels)} channel(s), but {image.axes!r} with shape "
             f"{image.shape} has {image.n_channels}; mark the axes as when fitting, or fit anew"
         )
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `Model.save` wrote. Nothing in the file is run as code.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, too large, no model, or from a newer release.
+    """
+    return Model(*model_file.read(Path(path)))

@@ -3,13 +3,15 @@
 import copy
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..algorithms.core.linalg import Floats
-from ..algorithms.core.threads import batches
+from ..algorithms.core.threads import batches, thread_map
 from .image import Image, Window
 from .job import Job, allocate
 from .model import Model
@@ -39,6 +41,9 @@ class Plan:
         channels = range(self.image.n_channels)
         with Job.start(self.settings, progress) as job:
             fitted = job.fit(self.method, self.image, channels, self.training)
+            if self.settings.knows_noise:
+                shown = thread_map(partial(job.measure_anew, self.image), channels)
+                fitted = [replace(c, measured=tuple(n)) for c, n in zip(fitted, shown, strict=True)]
         return Model(self.method, self.settings, tuple(fitted))
 
     def run(
@@ -69,8 +74,7 @@ class Plan:
             return self.run(progress, region)
         outer = grow(region, self.image.per_axis(self.method.halo()), self.image.shape)
         local = copy.copy(self)
-        crop = np.asanyarray(self.image.data[outer])
-        local.image = Image(crop, self.image.axes, span_time=self.settings.span_time)
+        local.image = self.image.crop(outer)
         return local.run(progress, within(region, outer)[1:])
 
     def changes(self, result: Floats, region: Window | None = None) -> NDArray[np.uint8]:
@@ -100,3 +104,28 @@ class Plan:
             spanned = "ZYXS" + "T" * self.settings.span_time if self.method.halo()[0] else "YXS"
             axes = "".join(letter for letter in axes if letter in spanned)
         return Image(example, axes.rjust(ndim, "Q"), span_time=self.settings.span_time)
+
+
+class ModelPlan(Plan):
+    """A plan to use a model that is fitted already."""
+
+    def __init__(self, image: Any, model: Model, *, axes: str | None, check_noise: bool) -> None:
+        self.method, self.settings, self.training = model.method, model.settings, []
+        self.image = Image(image, axes, span_time=self.settings.span_time)
+        self._model, self._check_noise = model.for_image(self.image), check_noise
+
+    def fit(self, progress: ProgressCallback | None = None) -> Model:
+        return self._model
+
+    def run(
+        self, progress: ProgressCallback | None = None, region: Window | None = None
+    ) -> tuple[Floats, Model]:
+        region = region or self.image.everything()
+        result = self._model.run(self.image, region, self._check_noise, progress)
+        channels = (self._model.channels[c] for c in self.image.split(region)[0])
+        return result, replace(self._model, channels=tuple(channels))
+
+    def preview(
+        self, region: Window, progress: ProgressCallback | None = None
+    ) -> tuple[Floats, Model]:
+        return self.run(progress, region)

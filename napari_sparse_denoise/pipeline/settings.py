@@ -77,6 +77,10 @@ class Settings(BaseModel):
     def n_threads(self) -> int:
         return self.threads or int(CPU_COUNT)
 
+    @property
+    def knows_noise(self) -> bool:
+        return self.sigma is not None or not isinstance(self.noise, str)
+
     def known_noise(self, channel: int, n_channels: int, colours: int) -> list[NoiseModel] | None:
         """The models given for a channel's colours, or None if they are to be measured."""
         if self.sigma is not None:

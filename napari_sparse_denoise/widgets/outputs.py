@@ -22,14 +22,16 @@ def role_of(layer: Image) -> str | None:
 class Outputs:
     """Adds one method's results. A new preview or dictionary replaces the one before."""
 
-    def __init__(self, viewer: ViewerModel, title: str) -> None:
-        self._viewer, self._title = viewer, title
+    def __init__(self, viewer: ViewerModel) -> None:
+        self._viewer = viewer
+        #: Of the method whose results come next. A loaded model may be another method's.
+        self.title = ""
         self.closed = False
 
     def add_result(
         self, data: Floats, look: Appearance, record: dict[str, Any], source: Image
     ) -> Image:
-        keywords = look.keywords | {"name": f"{look.name} {self._title}"}
+        keywords = look.keywords | {"name": f"{look.name} {self.title}"}
         layer = self._show(data, keywords, record | {"role": "result"}, replacing="preview")
         layer.contrast_limits_range = look.contrast_range
         if source in self._viewer.layers and source.blending in ("additive", "minimum"):
@@ -50,7 +52,7 @@ class Outputs:
     def add_preview(self, data: Floats, look: Appearance, record: dict[str, Any]) -> None:
         # Opaque, or the noise of an additive layer would show through.
         keywords = look.keywords | {"blending": "translucent_no_depth", "opacity": 1}
-        keywords["name"] = f"{look.name} {self._title} preview"
+        keywords["name"] = f"{look.name} {self.title} preview"
         self._show(data, keywords, record | {"role": "preview"}, replacing="preview")
 
     def add_changes(self, changed: NDArray[np.uint8], look: Appearance, result: Image) -> None:
@@ -86,7 +88,7 @@ class Outputs:
 
         shows_all = self._fits_in_view(high[down] - low[down], high[across] - low[across])
         keywords = {
-            "name": f"{look.name} {self._title} dictionary",
+            "name": f"{look.name} {self.title} dictionary",
             "rgb": bool(colour),
             "scale": scale[kept],
             "translate": translate[kept],
@@ -110,9 +112,9 @@ class Outputs:
     ) -> Image:
         """Show `data` on top, in place of this method's layer with the role `replacing`."""
         layers = self._viewer.layers
-        metadata = {METADATA_KEY: record | {"title": self._title}}
+        metadata = {METADATA_KEY: record | {"title": self.title}}
         for old in list(layers):
-            if role_of(old) != replacing or old.metadata[METADATA_KEY]["title"] != self._title:
+            if role_of(old) != replacing or old.metadata[METADATA_KEY]["title"] != self.title:
                 continue
             # Reuse it if we can: removing a layer freezes napari for a full garbage collection.
             if (old.data.ndim, old.rgb, old.units) == (

@@ -1,6 +1,8 @@
 """The panel that every method shares."""
 
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar
 
 from magicgui.widgets import Container, FloatSpinBox, ProgressBar, PushButton, Widget
@@ -10,14 +12,15 @@ from napari.viewer import Viewer
 from ..algorithms import Method
 from ..algorithms.core.jit import is_compiling
 from ..noise import NoiseModel, PoissonGaussianNoise
-from ..pipeline.plan import Plan
-from ..pipeline.progress import Progress
+from ..pipeline.plan import ModelPlan, Plan
+from ..pipeline.progress import Progress, ProgressCallback
 from ..pipeline.settings import Settings, validated
 from .axes_editor import AxesEditor
 from .controls import add_collapsed, dropdown, group, message_line, row, tooltip
 from .form import Form
+from .model_controls import ModelControls
 from .outputs import Outputs, role_of
-from .run import Run
+from .run import Outcome, Run
 from .source import finest, layer_spacing
 from .worker import Cancelled, Task
 
@@ -34,7 +37,7 @@ class Panel(Container[Widget]):
     def __init__(self, napari_viewer: Viewer) -> None:
         # napari hands plugins a proxy, whose layers and arrays are proxies too.
         self._viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
-        self._outputs = Outputs(self._viewer, self.method.title)
+        self._outputs = Outputs(self._viewer)
         self._task: Task | None = None
         self._closed = False
         self._noise: dict[str, NoiseModel] = {}
@@ -74,17 +77,22 @@ class Panel(Container[Widget]):
             visible=False,
         )
 
+        self.models = ModelControls()
+
         buttons = [self.preview_button, self.denoise_button, self.cancel_button]
         # A method that sees raw values has no use for a noise level, a strength or examples.
         uses_noise = not self.method.raw_values
-        self._inputs = [row(self.layer), self.axes, *([row(self.strength)] if uses_noise else [])]
+        self._inputs = [row(self.layer), self.axes]
+        strength_rows = [row(self.strength)] if uses_noise else []
         self.extend(
             [
                 *self._inputs,
+                *strength_rows,
                 group(buttons, "horizontal"),
                 self.progress,
                 self.status,
                 self.noise_button,
+                self.models,
             ]
         )
         shared = Settings.model_fields | PoissonGaussianNoise.model_fields
@@ -97,6 +105,7 @@ class Panel(Container[Widget]):
         )
         if uses_noise:
             self.advanced.insert(0, row(self.training))
+        self._settings = [*strength_rows, self.advanced]
         self.advanced_toggle = add_collapsed(self, "Advanced", self.advanced)
         self.native.layout().addStretch(1)
         self.min_width = 300
@@ -106,6 +115,8 @@ class Panel(Container[Widget]):
         self.denoise_button.clicked.connect(partial(self._start, preview=False))
         self.cancel_button.clicked.connect(self._cancel)
         self.noise_button.clicked.connect(self._show_noise)
+        self.models.save_requested.connect(self._save)
+        self.models.reported.connect(self._model_reported)
         self.layer.changed.connect(self._layer_changed)
         self.axes.changed.connect(self._advise)
         for name in ("inserted", "removed", "renamed"):
@@ -160,34 +171,62 @@ class Panel(Container[Widget]):
             self.status.value = ""
 
     def _set_running(self, running: bool) -> None:
-        for control in (*self._inputs, self.advanced):
+        for control in (*self._inputs, self.models):
             control.enabled = not running
+        for control in self._settings:
+            control.enabled = not running and self.models.model is None
         ready = not running and self.layer.value is not None
+        self.models.save_button.enabled = ready
         self.preview_button.enabled = self.denoise_button.enabled = ready
         self.cancel_button.enabled = self.progress.visible = running
 
-    def _start(self, *, preview: bool) -> None:
+    def _model_reported(self, message: str) -> None:
+        self._set_running(False)
+        self.noise_button.visible = False
+        self.status.value = message
+
+    def _plan(self) -> Plan:
         layer = self.layer.value
         self.axes.follow(layer)
         axes = self.axes.letters
+        if model := self.models.model:
+            check = self.models.check_noise.value
+            return ModelPlan(finest(layer), model, axes=axes, check_noise=check)
+        return Plan(
+            finest(layer),
+            self.method.name,
+            axes=axes,
+            training=None if self.training.value is None else finest(self.training.value),
+            spacing=layer_spacing(layer, axes),
+            strength=round(self.strength.value, 6),
+            **_with_camera(self.advanced.values()),
+        )
+
+    def _start(self, *, preview: bool) -> None:
         try:
-            plan = Plan(
-                finest(layer),
-                self.method.name,
-                axes=axes,
-                training=None if self.training.value is None else finest(self.training.value),
-                spacing=layer_spacing(layer, axes),
-                strength=round(self.strength.value, 6),
-                **_with_camera(self.advanced.values()),
-            )
-            run = Run(self._viewer, layer, plan, preview=preview)
+            run = Run(self._viewer, self.layer.value, self._plan(), preview=preview)
+        except (TypeError, ValueError) as error:
+            self.status.value = str(error)
+            return
+        self._launch(run.work, partial(self._show_result, run))
+
+    def _save(self, path: Path) -> None:
+        try:
+            plan = self._plan()
         except (TypeError, ValueError) as error:
             self.status.value = str(error)
             return
 
-        self._task = Task(
-            f"{self.method.title} denoising", run.work, self._show_progress, partial(self._end, run)
-        )
+        def saved(_: None) -> None:
+            self.status.value = f"Saved the model as {path.name}."
+
+        self._launch(lambda progress: plan.fit(progress).save(path, overwrite=True), saved)
+
+    def _launch(
+        self, job: Callable[[ProgressCallback], Any], on_success: Callable[[Any], None]
+    ) -> None:
+        title = f"{self.method.title} denoising"
+        self._task = Task(title, job, self._show_progress, partial(self._end, on_success))
         self._show_progress(Progress(0, "Starting"))
         self._set_running(True)
         self.noise_button.visible = False
@@ -213,7 +252,7 @@ class Panel(Container[Widget]):
         compiling = " (compiling, on first use only)" if is_compiling() else ""
         self.status.value = f"{progress.stage}{compiling}…"
 
-    def _end(self, run: Run, outcome: Any) -> None:
+    def _end(self, on_success: Callable[[Any], None], outcome: Any) -> None:
         self._task = None
         if self._closed:
             return
@@ -223,11 +262,14 @@ class Panel(Container[Widget]):
         elif isinstance(outcome, MemoryError):
             self.status.value = f"Not enough memory: {str(outcome) or 'try a smaller tile size'}."
         elif isinstance(outcome, Exception):
-            self.status.value = f"Denoising failed: {str(outcome) or type(outcome).__name__}"
+            self.status.value = f"Failed: {str(outcome) or type(outcome).__name__}"
         else:
-            self._noise = run.noise(outcome)
-            self.status.value = run.show(outcome, self._outputs)
-            self.noise_button.visible = True
+            on_success(outcome)
+
+    def _show_result(self, run: Run, outcome: Outcome) -> None:
+        self._noise = run.noise(outcome)
+        self.status.value = run.show(outcome, self._outputs)
+        self.noise_button.visible = True
 
     def _show_noise(self) -> None:
         from .noise_plot import NoiseDialog  # Importing matplotlib takes a second.

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..algorithms.core.linalg import Floats
 from ..noise import NoiseModel
 from ..pipeline.model import Model
-from ..pipeline.plan import Plan
+from ..pipeline.plan import ModelPlan, Plan
 from ..pipeline.progress import ProgressCallback
 from .outputs import Outputs
 from .source import Appearance, channel_in_view, region_in_view
@@ -51,9 +51,10 @@ class Run:
         """Add the layers, and say what was done and found."""
         seconds = time.perf_counter() - self._started
         record = self._record(outcome.model)
+        outputs.title = outcome.model.method.title
         if self._region:
             outputs.add_preview(outcome.data, self._look, record)
-            lazy = self._plan.image.is_lazy
+            lazy = self._plan.image.is_lazy and not isinstance(self._plan, ModelPlan)
             done = "Previewed, learning from this part alone," if lazy else "Previewed"
         else:
             result = outputs.add_result(outcome.data, self._look, record, self._source)

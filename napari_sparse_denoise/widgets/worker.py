@@ -49,7 +49,7 @@ class Task:
         try:
             self._outcome = self._job(self._report)
         except Exception as error:
-            if not isinstance(error, Cancelled | ValueError | MemoryError):
+            if not isinstance(error, Cancelled | ValueError | MemoryError | OSError):
                 logging.getLogger(__name__).exception("%s failed", self._title)
             # The traceback would keep the unfinished result in memory.
             self._outcome = error.with_traceback(None)

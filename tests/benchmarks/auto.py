@@ -55,7 +55,7 @@ def against_the_others(data):
     for group, name, image, truth, measure, keywords in cases(data):
         scores = {m: measure(nsd.denoise(image, m, **keywords), truth) for m in METHODS}
         auto = scores.pop("auto")
-        blur = measure(best_blur(image, truth), truth) if not keywords.get("axes") == "YXS" else 0
+        blur = measure(best_blur(image, truth), truth) if keywords.get("axes") != "YXS" else 0
         best = max(scores, key=scores.get)
         found[group].append((auto, blur, scores[best] - auto, f"{name}, {best}"))
     for group, rows in found.items():

@@ -1,0 +1,38 @@
+"""Whether a model's noise is that of another image."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..noise import NoiseModel
+
+# Estimates of one detector's noise from different specimens differ by less than this.
+_MOST_RATIO = 1.5
+_MOST_CORRELATION_GAP = 0.3
+
+
+def mismatch(found: NoiseModel, fitted: Sequence[NoiseModel]) -> str:
+    """How the noise `found` in an image differs from all of a model's; empty if one agrees.
+
+    An image too small or too plain to be measured by intensity is held to agree.
+    """
+    if found.measurements is None:
+        return ""
+    reasons = [_difference(found, model) for model in fitted]
+    return reasons[0] if all(reasons) else ""
+
+
+def _difference(found: NoiseModel, fitted: NoiseModel) -> str:
+    assert found.measurements
+    if fitted.is_noiseless:
+        return "the image is noisy, but the model was fitted on one with no noise"
+    levels = np.array(found.measurements.levels)
+    least = 1e-6 * found.variance(levels).max()
+    variances = (np.maximum(model.variance(levels), least) for model in (found, fitted))
+    ratio = np.sqrt(np.median(np.divide(*variances)))
+    if not 1 / _MOST_RATIO < ratio < _MOST_RATIO:
+        return f"the image's noise is {ratio:.2g} times the model's"
+    new, old = (max(model.correlation.neighbours[1:]) for model in (found, fitted))
+    if abs(new - old) > _MOST_CORRELATION_GAP:
+        return f"the noise's correlation is {new:.2f} in the image and {old:.2f} in the model"
+    return ""
