@@ -2,31 +2,9 @@
 
 from importlib.metadata import version
 
-from .noise import (
-    Correlation,
-    CurveNoise,
-    GaussianNoise,
-    NoiseModel,
-    PoissonGaussianNoise,
-    RicianNoise,
-)
-from .pipeline.api import denoise, estimate_noise, fit
-from .pipeline.model import Model, load_model
-from .pipeline.progress import Progress
+import lazy_loader
 
 __version__ = version("napari-sparse-denoise")
 
-__all__ = [
-    "Correlation",
-    "CurveNoise",
-    "GaussianNoise",
-    "Model",
-    "NoiseModel",
-    "PoissonGaussianNoise",
-    "Progress",
-    "RicianNoise",
-    "denoise",
-    "estimate_noise",
-    "fit",
-    "load_model",
-]
+# The public names are in __init__.pyi. Each is imported on first use, so the command starts fast.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -30,6 +30,15 @@ contributions:
     - id: napari-sparse-denoise.svr_median
       title: SVR median
       python_name: napari_sparse_denoise.widgets.methods:svr_median
+    - id: napari-sparse-denoise.batch
+      title: Batch
+      python_name: napari_sparse_denoise.widgets.batch:BatchPanel
+    - id: napari-sparse-denoise.read
+      title: Open with calibration
+      python_name: napari_sparse_denoise.widgets.files:get_reader
+    - id: napari-sparse-denoise.write
+      title: Save with calibration
+      python_name: napari_sparse_denoise.widgets.files:write_image
     - id: napari-sparse-denoise.cells
       title: Noisy cells
       python_name: napari_sparse_denoise.widgets.samples:cells
@@ -58,6 +67,19 @@ contributions:
       display_name: Kernel PCA
     - command: napari-sparse-denoise.svr_median
       display_name: SVR median
+    - command: napari-sparse-denoise.batch
+      display_name: Batch
+  readers:
+    - command: napari-sparse-denoise.read
+      accepts_directories: true
+      filename_patterns:
+        ["*.nii", "*.nii.gz", "*.mrc", "*.mrcs", "*.map", "*.rec", "*.st", "*.dcm", "*.ima",
+         "*.czi", "*.nd2", "*.lif"]
+  writers:
+    - command: napari-sparse-denoise.write
+      display_name: With calibration
+      layer_types: [image]
+      filename_extensions: [.ome.tif, .tif, .ome.zarr, .nii.gz, .nii, .mrc]
   sample_data:
     - command: napari-sparse-denoise.cells
       key: cells
@@ -84,3 +106,4 @@ contributions:
       - command: napari-sparse-denoise.ncsr
       - command: napari-sparse-denoise.kpca
       - command: napari-sparse-denoise.svr_median
+      - command: napari-sparse-denoise.batch

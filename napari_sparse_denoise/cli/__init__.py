@@ -1,11 +1,51 @@
 """The ``sparse-denoise`` command."""
 
+import sys
+from importlib import import_module
+from typing import Any
+
 import click
 
-from .demo import demo
+# Each command's module is imported only to run it, which keeps --help quick.
+_COMMANDS = {
+    "run": "Denoise files or folders.",
+    "fit": "Measure and learn from an image, and save that as a model.",
+    "noise": "Say what noise an image has.",
+    "demo": "Open napari with a noisy sample and the denoising panel.",
+}
 
 
-@click.group(commands=[demo])
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> Any:
+        return getattr(import_module(f".{name}", __name__), name) if name in _COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Give every error as one line."""
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            error.ctx = None
+            raise
+        except KeyboardInterrupt:
+            click.echo("\nStopped. Run it again to go on.", err=True)
+            sys.exit(130)
+        except (ImportError, MemoryError, OSError, TypeError, ValueError) as error:
+            raise click.ClickException(one_line(error)) from None
+
+
+def one_line(text: object) -> str:
+    """Text that cannot move a terminal's cursor or start a line, whatever a file is named."""
+    return "".join(c if c.isprintable() else " " for c in str(text))
+
+
+@click.group(cls=_Commands)
 @click.version_option(package_name="napari-sparse-denoise")
 def main() -> None:
-    """Denoise microscopy and medical images with learned sparse dictionaries."""
+    """Denoise microscopy and medical images, with no clean reference, GPU or tuning."""

@@ -11,7 +11,7 @@ from ..algorithms.core.inpaint import fill_gaps
 from ..noise import Gaps, NoiseModel, Values
 from ..noise.gaps import REACH, Mask
 from ..noise.outliers import find_impulses
-from .image import Block, Image
+from .image import Block, Image, Window
 from .stabiliser import Stabiliser
 from .tiles import align, grow, within
 
@@ -51,14 +51,17 @@ class Channel:
     mender: Mender | None
     measured: tuple[NoiseModel, ...]
 
+    def windows(self, method: Method, image: Image, block: Block) -> tuple[Window, Window]:
+        """The window that the method sees for a block, and the larger one that is read."""
+        padded = align(grow(block.window, method.halo(), image.extent), method.alignment())
+        # A gap within the halo is filled from a halo further out, and finding it looks further.
+        margins = np.add(method.halo(), (0, REACH + 1, REACH + 1))
+        margins += self.mender.method.halo() if self.mender else 0
+        return padded, grow(padded, margins.tolist(), image.extent)
+
     def denoise(self, method: Method, image: Image, block: Block, tick: Tick) -> Values:
         """The block, denoised as it would be as part of the whole image."""
-        halo = method.halo()
-        padded = align(grow(block.window, halo, image.extent), method.alignment())
-        # A gap within the halo is filled from a halo further out, and finding it looks further.
-        margins = np.add(halo, (0, REACH + 1, REACH + 1))
-        margins += self.mender.method.halo() if self.mender else 0
-        outer = grow(padded, margins.tolist(), image.extent)
+        padded, outer = self.windows(method, image, block)
         values, hidden = image.read(block._replace(window=outer))
         wanted = within(block.window, outer)
         original = values[wanted].copy()
@@ -76,7 +79,7 @@ class Channel:
             return original
         inner = within(padded, outer)
         for colour in np.flatnonzero(gaps[inner].any(axis=(1, 2, 3))):
-            values[colour] = fill_gaps(values[colour], gaps[colour], halo)
+            values[colour] = fill_gaps(values[colour], gaps[colour], method.halo())
         values = values[inner]
         seen = self.stabiliser.forward(values)
         tile = np.ascontiguousarray(seen, np.float32)

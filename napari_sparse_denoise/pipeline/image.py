@@ -70,7 +70,7 @@ class Image:
 
     def read(self, block: Block) -> tuple[Values, NDArray[np.bool_]]:
         """A copy of the block's values, and which of them a masked array hides."""
-        part = self.data[self._key(block)]
+        part = self.data[self.key(block)]
         part = self._standard(part.compute() if hasattr(part, "compute") else np.asanyarray(part))
         values = np.array(np.ma.getdata(part), np.float64, order="C")
         if part.dtype.itemsize > 4:
@@ -79,13 +79,12 @@ class Image:
                 raise ValueError(f"image: a value of {largest:.3g} is beyond float32; rescale it")
         return values, np.ma.getmaskarray(part)
 
-    def write(self, out: NDArray[Any], block: Block, values: NDArray[Any], origin: Window) -> None:
-        """Put a block into `out`, which holds the region `origin` of the image."""
-        key = tuple(
-            slice(part.start - region.start, part.stop - region.start)
-            for part, region in zip(self._key(block), origin, strict=True)
-        )
-        self._standard(out[key])[...] = values
+    def arrange(self, values: NDArray[Any]) -> NDArray[Any]:
+        """A block's (sample, Z, Y, X) values, with the image's own axes."""
+        sizes = dict(zip("SZYX", values.shape, strict=True))
+        result = np.empty([sizes.get(role, 1) for role in self._roles], values.dtype)
+        self._standard(result)[...] = values
+        return result
 
     def crop(self, region: Window) -> "Image":
         """A region, one slice for each axis, read into memory."""
@@ -121,7 +120,8 @@ class Image:
     def _size(self, role: str) -> int:
         return self.shape[self._roles.index(role)] if role in self._roles else 1
 
-    def _key(self, block: Block) -> Window:
+    def key(self, block: Block) -> Window:
+        """A block's slice along each of the image's axes."""
         by_role = dict(zip("ZYX", block.window, strict=True))
         by_role |= {"T": slice(block.frame, block.frame + 1), "S": slice(0, self.n_samples)}
         indices = np.unravel_index(block.channel, self.channel_shape)

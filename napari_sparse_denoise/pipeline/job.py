@@ -1,28 +1,28 @@
-"""Running the fit and the tiles on threads."""
+"""Running the fit and the tiles, on threads or on a cluster."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import cast
 
 import dask.threaded
 import numpy as np
-import psutil
 
 from ..algorithms import Method, Samples, Tick
 from ..algorithms.base import in_turn
 from ..algorithms.core.linalg import Floats
 from ..algorithms.core.threads import thread_map, thread_pool
 from ..noise import Gaps, NoiseKind, NoiseModel, Values, estimate
+from . import cluster
 from .channel import Channel, Mender, find_gaps
-from .image import Block, Image, Window
+from .image import Block, Image
 from .progress import ProgressCallback, Tracker
 from .sampling import sample_blocks
 from .settings import Settings
+from .sinks import Sink
 from .stabiliser import Stabiliser
-from .tiles import cut, tile_shape
+from .tiles import grid, tile_shape
 
 
 class Job:
@@ -101,24 +101,31 @@ class Job:
         return thread_map(fit_one, channels)
 
     def apply(
-        self,
-        method: Method,
-        fitted: Mapping[int, Channel],
-        image: Image,
-        region: Window,
-        out: Floats,
-        share: float = 1,
+        self, method: Method, fitted: Mapping[int, Channel], sink: Sink, share: float = 1
     ) -> None:
-        """Denoise a region of the image into `out`, as `share` of the job."""
-        channels, frames, window = image.split(region)
-        tiles = cut(window, tile_shape(method.halo(), self._settings.tile_size))
-        blocks = [Block(c, frame, tile) for c in channels for frame in frames for tile in tiles]
+        """Denoise what the sink still lacks of its region, as `share` of the job."""
+        image = sink.image
+        channels, frames, window = image.split(sink.region)
+        tiles = grid(window, tile_shape(window, method.halo(), self._settings.tile_size))
+        every = [Block(c, frame, tile) for c in channels for frame in frames for tile in tiles]
+        blocks = [block for block in every if not sink.has(block)]
+        part = partial(self._tracker.part, "Denoising")
+        part(share * (1 - len(blocks) / len(every)))(1)
+
+        if client := cluster.active_client():
+            waiting = partial(part(0), 0)
+            with closing(
+                cluster.denoise_on(client, method, fitted, image, blocks, waiting)
+            ) as done:
+                for block, values in done:
+                    sink.put(block, values)
+                    part(share / len(every))(1)
+            return
 
         def denoise(block: Block) -> None:
-            tick = self._tracker.part("Denoising", share / len(blocks))
+            tick = part(share / len(every))
             tick(0)
-            values = fitted[block.channel].denoise(method, image, block, tick)
-            image.write(out, block, values, region)
+            sink.put(block, fitted[block.channel].denoise(method, image, block, tick))
             tick(1)
 
         graph = {("tile", i): (partial(denoise, block),) for i, block in enumerate(blocks)}
@@ -146,18 +153,6 @@ class Job:
             for clean, c in sources
             for block in sample_blocks(clean, c, rng, tick, 1 / len(sources))
         ]
-
-
-def allocate(region: Window) -> Floats:
-    """Memory for a region's result. Refuses at once what the system would kill us for later."""
-    shape = [part.stop - part.start for part in region]
-    needed, free = 4 * math.prod(shape), psutil.virtual_memory().available
-    if needed > free:
-        raise MemoryError(
-            f"the result needs {needed / 1e9:,.1f} GB and {free / 1e9:.1f} GB are free; "
-            "denoise a part of the image at a time"
-        )
-    return np.empty(shape, np.float32)
 
 
 def _as_seen(method: Method, stabiliser: Stabiliser, blocks: Sequence[Values]) -> list[Floats]:

@@ -1,6 +1,7 @@
 """A fitted model, which can denoise any number of like images."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -13,11 +14,12 @@ from ..algorithms.core.threads import thread_map
 from ..noise import NoiseModel
 from . import model_file
 from .channel import Channel
-from .image import Image, Window
-from .job import Job, allocate
+from .image import Image
+from .job import Job
 from .mismatch import mismatch
 from .progress import ProgressCallback
 from .settings import Settings, validated
+from .sinks import Sink, allocate
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -51,6 +53,26 @@ class Model:
         fitted = self.channels[channel]
         mended = "Mended the impulses first." * bool(fitted.mender)
         return f"{mended} {self.method.explain(fitted.state) if fitted.state else ''}".strip()
+
+    def findings(self, numbers: Sequence[int] | None = None) -> list[str]:
+        """A line for each channel and colour. `numbers` name the channels, if they are a part."""
+        colours = len(self.channels[0].stabiliser.noise)
+        every = range(len(self.channels)) if len(self.channels) > 1 else None
+        lines = []
+        for i, label in enumerate(channel_labels(numbers or every, colours)):
+            choice = self.explain(i // colours) if i % colours == colours - 1 else ""
+            lines.append(f"{label}{': ' * bool(label)}{self.noise[i]}. {choice}".rstrip())
+        return lines
+
+    def record(self) -> dict[str, Any]:
+        """The method, settings and noise, as plain values."""
+        return {
+            "method": self.method.name,
+            "parameters": self.method.model_dump(),
+            "choices": [self.explain(channel) for channel in range(len(self.channels))],
+            **self.settings.model_dump(exclude={"noise"}),
+            "noise": [{"kind": type(noise).__name__, **noise.model_dump()} for noise in self.noise],
+        }
 
     def atoms(self, channel: int = 0) -> Floats | None:
         """A channel's dictionary, most used atoms first, or None if it has none.
@@ -94,12 +116,11 @@ class Model:
             If the image's axes do not fit the model or, with `check_noise`, if its noise is
             clearly another.
         """
-        run = {"tile_size": tile_size, "threads": threads}
-        given = {name: value for name, value in run.items() if value is not None}
-        settings = validated(Settings, dict(self.settings) | given)
-        arranged = Image(image, axes, span_time=settings.span_time)
-        model = replace(self.for_image(arranged), settings=settings)
-        return arranged.masked(model.run(arranged, arranged.everything(), check_noise, progress))
+        arranged = Image(image, axes, span_time=self.settings.span_time)
+        model = self.for_image(arranged, tile_size, threads)
+        sink = Sink(arranged, arranged.everything(), allocate(arranged.everything()))
+        model.run(sink, check_noise, progress)
+        return arranged.masked(sink.out)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model as one NPZ file, for `load_model`.
@@ -116,22 +137,22 @@ class Model:
                 ) from None
         model_file.write(path, self.method, self.settings, self.channels)
 
-    def for_image(self, image: Image) -> Self:
+    def for_image(self, image: Image, tile_size: int | None, threads: int | None) -> Self:
         """The model with one channel for each of the image's, if their axes fit."""
-        return replace(self, channels=self._channels_for(image))
+        run = {"tile_size": tile_size, "threads": threads}
+        given = {name: value for name, value in run.items() if value is not None}
+        settings = validated(Settings, dict(self.settings) | given)
+        return replace(self, settings=settings, channels=self._channels_for(image))
 
-    def run(
-        self, image: Image, region: Window, check_noise: bool, progress: ProgressCallback | None
-    ) -> Floats:
-        """Denoise a region of an image that has this model's channels."""
-        result = allocate(region)
+    def run(self, sink: Sink, check_noise: bool, progress: ProgressCallback | None) -> None:
+        """Denoise the sink's region of an image that has this model's channels."""
+        image, region = sink.image, sink.region
         with Job.start(self.settings, progress) as job:
             if check_noise and not self.method.raw_values:
                 part = image if region == image.everything() else image.crop(region)
                 numbers = list(enumerate(image.split(region)[0]))
                 thread_map(lambda pair: self._check(job, part, *pair), numbers)
-            job.apply(self.method, dict(enumerate(self.channels)), image, region, result)
-        return result
+            job.apply(self.method, dict(enumerate(self.channels)), sink)
 
     def _check(self, job: Job, image: Image, channel: int, own: int) -> None:
         fitted = self.channels[own]
@@ -161,6 +182,15 @@ class Model:
             f"axes: the model has {len(self.channels)} channel(s), but {image.axes!r} with shape "
             f"{image.shape} has {image.n_channels}; mark the axes as when fitting, or fit anew"
         )
+
+
+def channel_labels(numbers: Sequence[int] | None, n_colours: int) -> list[str]:
+    """Words that tell apart the colours of these channels, or of an image's only channel."""
+    channels = [f"channel {number}" for number in numbers] if numbers else [""]
+    colours = ["red", "green", "blue"] if n_colours > 1 else [""]
+    return [
+        f"{channel} {colour}".strip().capitalize() for channel in channels for colour in colours
+    ]
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:

@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from ..algorithms.core.linalg import Floats
 from ..algorithms.core.threads import batches, thread_map
 from .image import Image, Window
-from .job import Job, allocate
+from .job import Job
 from .model import Model
 from .progress import ProgressCallback
 from .settings import Settings, make_method, validated
-from .tiles import grow, within
+from .sinks import Sink, allocate
+from .tiles import grow, tile_shape, within
 
 # Fitting a channel takes about as long as denoising this many pixels, or thrice its own.
 _FIT_COST = 700_000
@@ -53,9 +54,20 @@ class Plan:
 
         The values are those that a full run gives there. The model holds the region's channels.
         """
-        image, region = self.image, region or self.image.everything()
-        result = allocate(region)
-        channels, frames, window = image.split(region)
+        region = region or self.image.everything()
+        sink = Sink(self.image, region, allocate(region))
+        return sink.out, self.run_into(sink, progress)
+
+    def tile_edges(self) -> list[int]:
+        """The size along each axis of the tiles of a full run."""
+        window = self.image.split(self.image.everything())[2]
+        edges = self.image.per_axis(tile_shape(window, self.method.halo(), self.settings.tile_size))
+        sizes = zip(edges, self.image.axes, self.image.shape, strict=True)
+        return [edge or (size if letter == "S" else 1) for edge, letter, size in sizes]
+
+    def run_into(self, sink: Sink, progress: ProgressCallback | None = None) -> Model:
+        image = self.image
+        channels, frames, window = image.split(sink.region)
         applied = len(frames) * math.prod(part.stop - part.start for part in window)
         fitting: float = min(_FIT_COST, 3 * image.n_frames * math.prod(image.extent))
         fitting *= self.method.learning_cost
@@ -63,8 +75,8 @@ class Plan:
         with Job.start(self.settings, progress) as job:
             fitted = job.fit(self.method, image, channels, self.training, share)
             by_number = dict(zip(channels, fitted, strict=True))
-            job.apply(self.method, by_number, image, region, result, 1 - share)
-        return result, Model(self.method, self.settings, tuple(fitted))
+            job.apply(self.method, by_number, sink, 1 - share)
+        return Model(self.method, self.settings, tuple(fitted))
 
     def preview(
         self, region: Window, progress: ProgressCallback | None = None
@@ -109,21 +121,28 @@ class Plan:
 class ModelPlan(Plan):
     """A plan to use a model that is fitted already."""
 
-    def __init__(self, image: Any, model: Model, *, axes: str | None, check_noise: bool) -> None:
-        self.method, self.settings, self.training = model.method, model.settings, []
-        self.image = Image(image, axes, span_time=self.settings.span_time)
-        self._model, self._check_noise = model.for_image(self.image), check_noise
+    def __init__(
+        self,
+        image: Any,
+        model: Model,
+        *,
+        axes: str | None,
+        check_noise: bool = True,
+        tile_size: int | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self.image = Image(image, axes, span_time=model.settings.span_time)
+        self.model = model.for_image(self.image, tile_size, threads)
+        self.method, self.settings, self.training = model.method, self.model.settings, []
+        self._check_noise = check_noise
 
     def fit(self, progress: ProgressCallback | None = None) -> Model:
-        return self._model
+        return self.model
 
-    def run(
-        self, progress: ProgressCallback | None = None, region: Window | None = None
-    ) -> tuple[Floats, Model]:
-        region = region or self.image.everything()
-        result = self._model.run(self.image, region, self._check_noise, progress)
-        channels = (self._model.channels[c] for c in self.image.split(region)[0])
-        return result, replace(self._model, channels=tuple(channels))
+    def run_into(self, sink: Sink, progress: ProgressCallback | None = None) -> Model:
+        self.model.run(sink, self._check_noise, progress)
+        channels = (self.model.channels[c] for c in self.image.split(sink.region)[0])
+        return replace(self.model, channels=tuple(channels))
 
     def preview(
         self, region: Window, progress: ProgressCallback | None = None

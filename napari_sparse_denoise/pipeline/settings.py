@@ -6,9 +6,11 @@ from dask.system import CPU_COUNT
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from ..algorithms import METHODS, Method
-from ..noise import GaussianNoise, NoiseKind, NoiseModel
+from ..noise import GaussianNoise, NoiseKind, NoiseModel, PoissonGaussianNoise
 
 Fields = TypeVar("Fields", bound=BaseModel)
+#: The fields of `PoissonGaussianNoise` that users can type beside the settings.
+CAMERA = ("gain", "offset", "read_noise")
 
 
 class Settings(BaseModel):
@@ -117,3 +119,15 @@ def validated(kind: type[Fields], values: dict[str, Any]) -> Fields:
         if first["loc"]:
             message = f"{first['loc'][0]}: {message}, not {first['input']!r}"
         raise ValueError(message) from None
+
+
+def with_camera(values: dict[str, Any]) -> dict[str, Any]:
+    """Turn the camera numbers of a form or a command, if it has any, into a noise model."""
+    camera = {name: values.pop(name) for name in CAMERA if name in values}
+    if not camera:
+        return values
+    if "gain" not in camera:
+        raise ValueError("gain: is needed with an offset or a read noise; enter it, or clear them")
+    if "sigma" in values or values.get("noise", "auto") not in ("auto", "poisson-gaussian"):
+        raise ValueError("gain: describes photon noise; clear it, or σ and the noise model")
+    return values | {"noise": validated(PoissonGaussianNoise, camera)}

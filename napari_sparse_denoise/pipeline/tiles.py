@@ -7,11 +7,27 @@ from collections.abc import Sequence
 from .image import Window
 
 
-def tile_shape(halo: Sequence[int], tile_size: int | None) -> list[int]:
-    """Tile edges: large beside the halo, which is computed twice, but small enough to share.
+def tile_shape(window: Window, halo: Sequence[int], tile_size: int | None) -> list[int]:
+    """The edges of equal tiles that cover `window` with little to spare.
 
     They never depend on the number of threads, so neither does the result.
     """
+    lengths = [part.stop - part.start for part in window]
+    edges = zip(lengths, _longest_edges(halo, tile_size), strict=True)
+    return [math.ceil(length / math.ceil(length / edge)) for length, edge in edges]
+
+
+def grid(window: Window, edges: Sequence[int]) -> list[Window]:
+    """Tiles of these edges from the window's corner on, as the chunks of a store lie."""
+    cuts = [
+        [slice(at, min(at + edge, part.stop)) for at in range(part.start, part.stop, edge)]
+        for part, edge in zip(window, edges, strict=True)
+    ]
+    return list(itertools.product(*cuts))
+
+
+def _longest_edges(halo: Sequence[int], tile_size: int | None) -> list[int]:
+    """Large beside the halo, which is computed twice, but small enough to share."""
     if tile_size is not None:
         return [tile_size if halo[0] else 1, tile_size, tile_size]
     if halo[0]:

@@ -2,11 +2,12 @@
 
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from magicgui.widgets import ComboBox, Container, Label, Widget
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QComboBox, QFrame, QScrollArea, QSizePolicy, QToolButton
+from qtpy.QtWidgets import QComboBox, QFileDialog, QFrame, QScrollArea, QSizePolicy, QToolButton
 
 _LONGEST_LABEL = "Learning rounds  "
 
@@ -70,3 +71,15 @@ def add_collapsed(parent: Container[Widget], title: str, content: Widget) -> QTo
     parent.native.layout().addWidget(toggle)
     parent.native.layout().addWidget(area, 100)
     return toggle
+
+
+def ask_where(parent: Any, title: str, name: str, suffix: str) -> Path | None:
+    """A path to write to, with this suffix, that is free or that the user agreed to replace."""
+    typed, _ = QFileDialog.getSaveFileName(parent, title, name + suffix, f"*{suffix}")
+    if not typed:
+        return None
+    path = Path(typed if typed.lower().endswith(Path(f"x{suffix}").suffix) else typed + suffix)
+    # The dialog has asked about replacing only a file of the very name that was typed.
+    if path.is_dir() or (path != Path(typed) and path.exists()):
+        raise ValueError(f"{path.name} exists; choose another name")
+    return path

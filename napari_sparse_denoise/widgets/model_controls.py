@@ -7,7 +7,7 @@ from psygnal import Signal
 from qtpy.QtWidgets import QFileDialog
 
 from ..pipeline.model import Model, load_model
-from .controls import group, message_line, tooltip
+from .controls import ask_where, group, message_line, tooltip
 
 _FILTER = "Sparse denoise models (*.npz)"
 
@@ -52,15 +52,11 @@ class ModelControls(Container[Widget]):
         self.unload_button.clicked.connect(lambda: self._use(None))
 
     def _save(self) -> None:
-        name, _ = QFileDialog.getSaveFileName(self.native, "Save model", "model.npz", _FILTER)
-        if not name:
-            return
-        path = Path(name if name.lower().endswith(".npz") else f"{name}.npz")
-        # The dialog has asked about replacing only the name that was typed.
-        if path != Path(name) and path.exists():
-            self.reported.emit(f"{path.name} exists. Choose it in the list to replace it.")
-        else:
-            self.save_requested.emit(path)
+        try:
+            if path := ask_where(self.native, "Save model", "model", ".npz"):
+                self.save_requested.emit(path)
+        except ValueError as error:
+            self.reported.emit(str(error))
 
     def _load(self) -> None:
         name, _ = QFileDialog.getOpenFileName(self.native, "Load model", "", _FILTER)

@@ -11,7 +11,7 @@ from qtpy.QtCore import QTimer
 
 from ..algorithms.core.linalg import Floats
 from .mosaic import mosaic
-from .source import METADATA_KEY, Appearance
+from .source import FILE_KEY, METADATA_KEY, Appearance
 
 
 def role_of(layer: Image) -> str | None:
@@ -29,10 +29,12 @@ class Outputs:
         self.closed = False
 
     def add_result(
-        self, data: Floats, look: Appearance, record: dict[str, Any], source: Image
+        self, data: Any, look: Appearance, record: dict[str, Any], source: Image
     ) -> Image:
         keywords = look.keywords | {"name": f"{look.name} {self.title}"}
         layer = self._show(data, keywords, record | {"role": "result"}, replacing="preview")
+        if look.file:
+            layer.metadata[FILE_KEY] = look.file
         layer.contrast_limits_range = look.contrast_range
         if source in self._viewer.layers and source.blending in ("additive", "minimum"):
             source.visible = False  # Its noise would show through the result.
@@ -110,14 +112,16 @@ class Outputs:
     def _show(
         self, data: Any, keywords: dict[str, Any], record: dict[str, Any], replacing: str
     ) -> Image:
-        """Show `data` on top, in place of this method's layer with the role `replacing`."""
+        """Show an array or pyramid on top, in place of the layer with the role `replacing`."""
         layers = self._viewer.layers
+        pyramid = isinstance(data, list) and len(data) > 1
+        data = data[0] if isinstance(data, list) and not pyramid else data
         metadata = {METADATA_KEY: record | {"title": self.title}}
         for old in list(layers):
             if role_of(old) != replacing or old.metadata[METADATA_KEY]["title"] != self.title:
                 continue
             # Reuse it if we can: removing a layer freezes napari for a full garbage collection.
-            if (old.data.ndim, old.rgb, old.units) == (
+            if isinstance(data, np.ndarray) and (old.data.ndim, old.rgb, old.units) == (
                 data.ndim,
                 keywords["rgb"],
                 keywords["units"],
@@ -130,4 +134,6 @@ class Outputs:
                 layers.selection.active = old
                 return old
             layers.remove(old)
-        return self._viewer.add_layer(Image(data, metadata=metadata, multiscale=False, **keywords))
+        return self._viewer.add_layer(
+            Image(data, metadata=metadata, multiscale=pyramid, **keywords)
+        )

@@ -11,12 +11,14 @@ from napari.viewer import Viewer
 
 from ..algorithms import Method
 from ..algorithms.core.jit import is_compiling
+from ..io.batch import check_apart, files_behind
 from ..noise import NoiseModel, PoissonGaussianNoise
 from ..pipeline.plan import ModelPlan, Plan
 from ..pipeline.progress import Progress, ProgressCallback
-from ..pipeline.settings import Settings, validated
+from ..pipeline.settings import CAMERA, Settings, with_camera
+from ..pipeline.sinks import fits_in_memory
 from .axes_editor import AxesEditor
-from .controls import add_collapsed, dropdown, group, message_line, row, tooltip
+from .controls import add_collapsed, ask_where, dropdown, group, message_line, row, tooltip
 from .form import Form
 from .model_controls import ModelControls
 from .outputs import Outputs, role_of
@@ -24,8 +26,9 @@ from .run import Outcome, Run
 from .source import finest, layer_spacing
 from .worker import Cancelled, Task
 
-_CAMERA = ("gain", "offset", "read_noise")
-_NOISE = ("noise", "sigma", *_CAMERA)
+_NOISE = ("noise", "sigma", *CAMERA)
+# napari needs the rest of the free memory to show a result.
+_MEMORY_SHARE = 0.5
 _GENERAL = ("span_time", "seed", "tile_size", "threads")
 
 
@@ -199,16 +202,28 @@ class Panel(Container[Widget]):
             training=None if self.training.value is None else finest(self.training.value),
             spacing=layer_spacing(layer, axes),
             strength=round(self.strength.value, 6),
-            **_with_camera(self.advanced.values()),
+            **with_camera(self.advanced.values()),
         )
 
     def _start(self, *, preview: bool) -> None:
         try:
-            run = Run(self._viewer, self.layer.value, self._plan(), preview=preview)
+            plan, store = self._plan(), None
+            if not preview and not fits_in_memory(plan.image.everything(), _MEMORY_SHARE):
+                store = self._ask_for_store()
+            run = Run(self._viewer, self.layer.value, plan, preview=preview, store=store)
         except (TypeError, ValueError) as error:
             self.status.value = str(error)
             return
         self._launch(run.work, partial(self._show_result, run))
+
+    def _ask_for_store(self) -> Path:
+        title = "The result is too large for memory. Where should it go?"
+        store = ask_where(self.native, title, "denoised", ".ome.zarr")
+        if store is None:
+            raise ValueError("The result is too large for memory, and no store was chosen.")
+        shown = [Path(x.source.path) for x in self._viewer.layers if x.source.path]
+        check_apart([*shown, *files_behind(finest(self.layer.value))], [store])
+        return store
 
     def _save(self, path: Path) -> None:
         try:
@@ -275,15 +290,3 @@ class Panel(Container[Widget]):
         from .noise_plot import NoiseDialog  # Importing matplotlib takes a second.
 
         NoiseDialog(self._noise, self._viewer.theme, self.native).show()
-
-
-def _with_camera(values: dict[str, Any]) -> dict[str, Any]:
-    """Turn the form's camera numbers, if any were typed, into a noise model."""
-    camera = {name: values.pop(name) for name in _CAMERA if name in values}
-    if not camera:
-        return values
-    if "gain" not in camera:
-        raise ValueError("gain: is needed with an offset or a read noise; enter it, or clear them")
-    if "sigma" in values or values["noise"] not in ("auto", "poisson-gaussian"):
-        raise ValueError("gain: describes photon noise; clear it, or σ and the noise model")
-    return values | {"noise": validated(PoissonGaussianNoise, camera)}

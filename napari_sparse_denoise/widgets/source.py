@@ -4,6 +4,7 @@ import itertools
 import math
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +12,14 @@ import pint
 from napari.layers import Image
 from napari.viewer import ViewerModel
 
-from ..io.tiff import TiffAxes, read_tiff_axes
+from ..io.dataset import Dataset, without_values
+from ..io.formats import tiff
 from ..pipeline.axes import guess_axes
 from ..pipeline.image import Window
 
 METADATA_KEY = "sparse_denoise"
+#: Under this a layer keeps its file's `Dataset`, without values, for when it is saved.
+FILE_KEY = "sparse_denoise_file"
 
 _COPIED = (
     "scale rotate shear units axis_labels rgb colormap contrast_limits gamma blending opacity "
@@ -39,8 +43,8 @@ def layer_axes(layer: Image) -> str:
     if named == unnamed:
         if recorded := _recorded(layer, "axes"):
             named = recorded[: layer.ndim]
-        elif described := _describe_file(layer):
-            named = guess_axes(described.letters[: layer.ndim], shape)
+        elif dataset := described(layer):
+            named = guess_axes(dataset.letters[: layer.ndim], shape)
     # Only the layer's rgb flag makes colour.
     return named.replace("S", "Q" if "C" in named else "C")
 
@@ -51,8 +55,8 @@ def layer_spacing(layer: Image, axes: str) -> list[float] | None:
         return None
     spacing = [1.0] * len(axes)
     if all(step == 1 for step in layer.scale):
-        if described := _describe_file(layer):
-            return [described.steps.get(letter, 1.0) for letter in described.letters]
+        if dataset := described(layer):
+            return dataset.spacing
         return _recorded(layer, "spacing")
     for axis, (step, unit) in enumerate(zip(layer.scale, layer.units, strict=True)):
         spacing[axis] = abs(float(step))
@@ -67,16 +71,14 @@ def _recorded(layer: Image, key: str) -> Any:
     return record.get(key) if len(record.get("axes", "")) == finest(layer).ndim else None
 
 
-def _describe_file(layer: Image) -> TiffAxes | None:
-    """napari's own reader drops a TIFF's axis names and pixel sizes."""
-    path = layer.source.path
-    if path and path.lower().endswith((".tif", ".tiff", ".lsm")):
-        # This only prefills a form: a file that has moved or changed must not stop it.
+def described(layer: Image) -> Dataset | None:
+    """What the layer's file says about it, much of which napari's own reader drops."""
+    found, path = layer.metadata.get(FILE_KEY), layer.source.path
+    if found is None and path and path.lower().endswith((".tif", ".tiff", ".lsm")):
+        # This only adds to what is known: a file that has moved or changed must not stop us.
         with suppress(OSError, ValueError, SyntaxError, IndexError):
-            described = read_tiff_axes(path)
-            if described.shape == finest(layer).shape:
-                return described
-    return None
+            found = without_values(tiff.describe(Path(path)))
+    return found if found and found.data.shape == tuple(finest(layer).shape) else None
 
 
 def region_in_view(viewer: ViewerModel, layer: Image, axes: str) -> Window:
@@ -120,6 +122,7 @@ class Appearance:
     keywords: dict[str, Any]
     contrast_range: tuple[float, float]
     extent: Any
+    file: Dataset | None
 
     @classmethod
     def of(cls, layer: Image, region: Window | None = None) -> Self:
@@ -131,4 +134,10 @@ class Appearance:
             corner = layer.data_to_world([part.start for part in region[: layer.ndim]])
             keywords["translate"] = layer.affine.inverse(corner)
         low, high = layer.contrast_limits_range
-        return cls(layer.name, keywords, (low, high), np.array(layer.extent.world))
+        return cls(
+            layer.name,
+            keywords,
+            (low, high),
+            np.array(layer.extent.world),
+            None if region else described(layer),
+        )

@@ -52,8 +52,8 @@ def draw(points):
         some = [point for name, point in points.items() if (name in OURS) == ours]
         axes.scatter(*zip(*some, strict=True), marker=marker, color=colour, label=label)
     for name, point in points.items():
-        left = name in ("Tight frame", "Low rank", "NCSR", "bm3d")
-        offset, side = ((-6, 2), "right") if left else ((6, -3), "left")
+        left = name in ("K-SVD", "Low rank", "NCSR", "VapourSynth BM3D", "Auto")
+        offset, side = ((-6, -2), "right") if left else ((6, -5), "left")
         axes.annotate(name, point, offset, textcoords="offset points", ha=side, fontsize=9)
     axes.set(xscale="log", xlabel="Seconds for 512 × 512", ylabel="PSNR on Set12 at σ = 25 (dB)")
     axes.margins(x=0.12)

@@ -17,7 +17,7 @@ from tests.helpers import flat, noisy, rms
 
 def test_import_needs_neither_qt_nor_napari():
     program = (
-        "import sys, napari_sparse_denoise.cli; "
+        "import sys; from napari_sparse_denoise import *; "
         "sys.exit(any(m in sys.modules for m in ('napari', 'qtpy', 'magicgui')))"
     )
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

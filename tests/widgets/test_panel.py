@@ -18,7 +18,10 @@ def test_every_method_is_under_plugins_and_layers_filter():
     manifest = PluginManifest.from_distribution("napari-sparse-denoise")
     manifest.validate_imports()
     offered = manifest.contributions
-    assert [w.display_name for w in offered.widgets] == [m.title for m in METHODS.values()]
+    assert [w.display_name for w in offered.widgets] == [
+        *(m.title for m in METHODS.values()),
+        "Batch",
+    ]
     (submenu,) = offered.menus["napari/layers/filter"]
     assert [i.command for i in offered.menus[submenu.submenu]] == [
         w.command for w in offered.widgets

@@ -1,0 +1,15 @@
+from .io.batch import denoise_file as denoise_file
+from .noise import Correlation as Correlation
+from .noise import CurveNoise as CurveNoise
+from .noise import GaussianNoise as GaussianNoise
+from .noise import NoiseModel as NoiseModel
+from .noise import PoissonGaussianNoise as PoissonGaussianNoise
+from .noise import RicianNoise as RicianNoise
+from .pipeline.api import denoise as denoise
+from .pipeline.api import estimate_noise as estimate_noise
+from .pipeline.api import fit as fit
+from .pipeline.model import Model as Model
+from .pipeline.model import load_model as load_model
+from .pipeline.progress import Progress as Progress
+
+__version__: str

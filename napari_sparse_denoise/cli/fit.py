@@ -1,0 +1,43 @@
+"""``sparse-denoise fit``."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..io.batch import Recipe, check_apart
+from ..io.sources import only_source
+from ..pipeline.api import DEFAULT_METHOD
+from . import one_line
+from .options import EXISTING, fitting_options, keywords_from, progress_bar
+
+_PARAMETERS = [
+    click.Argument(["path"], metavar="INPUT", type=EXISTING),
+    click.Option(
+        ["-o", "--output"],
+        required=True,
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="The model's file, such as control.npz.",
+    ),
+    click.Option(["--overwrite"], is_flag=True, help="Replace a file that exists."),
+    *fitting_options(),
+]
+
+
+@click.command(params=_PARAMETERS)
+def fit(
+    path: Path, output: Path, overwrite: bool, method: str | None, axes: str | None, **values: Any
+) -> None:
+    """Measure and learn from an image, and save that as a model for `run --model`."""
+    check_apart([path, *filter(None, [values["training"]])], [output])
+    if output.exists() and not overwrite:
+        raise FileExistsError(f"{output} exists; add --overwrite to replace it")
+    recipe = Recipe(method or DEFAULT_METHOD, keywords_from(values))
+    plan = recipe.plan(only_source(path).read().relettered(axes))
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with progress_bar() as show:
+        model = plan.fit(show)
+    model.save(output, overwrite=True)
+    for line in model.findings():
+        click.echo(line)
+    click.echo(one_line(f"Wrote {output}"))

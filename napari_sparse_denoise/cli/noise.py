@@ -1,0 +1,35 @@
+"""``sparse-denoise noise``."""
+
+from pathlib import Path
+
+import click
+
+from ..io.sources import sources_in
+from ..pipeline.api import estimate_noise
+from ..pipeline.model import channel_labels
+from ..pipeline.settings import Settings
+from . import one_line
+from .options import AXES, EXISTING, option
+
+_PARAMETERS = [
+    click.Argument(["path"], metavar="INPUT", type=EXISTING),
+    AXES,
+    option("noise", Settings.model_fields["noise"]),
+]
+
+
+@click.command(params=_PARAMETERS)
+def noise(path: Path, axes: str | None, noise: str | None) -> None:
+    """Say what noise each channel of an image has."""
+    sources = sources_in(path)
+    if not sources:
+        raise ValueError(f"{path}: holds no images that can be read")
+    for source in sources:
+        dataset = source.read().relettered(axes)
+        models = estimate_noise(dataset.data, axes=dataset.letters, noise=noise or "auto")
+        colours = min(dataset.size("S"), 3)
+        count = len(models) // colours
+        click.echo(one_line(f"{source}: axes {dataset.letters}, shape {dataset.data.shape}"))
+        labels = channel_labels(range(count) if count > 1 else None, colours)
+        for label, model in zip(labels, models, strict=True):
+            click.echo(f"{label}{': ' * bool(label)}{model}")

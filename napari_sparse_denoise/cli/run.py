@@ -1,0 +1,94 @@
+"""``sparse-denoise run``."""
+
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..io.batch import Recipe, check_apart, pair_up, run_batch
+from ..io.formats import WRITTEN, Options
+from ..io.formats.base import library
+from ..pipeline.api import DEFAULT_METHOD
+from ..pipeline.model import load_model
+from ..pipeline.progress import Progress
+from ..pipeline.settings import validated
+from . import one_line
+from .options import EXISTING, fitting_options, keywords_from, options, progress_bar
+
+_PARAMETERS = [
+    click.Argument(["inputs"], nargs=-1, required=True, type=EXISTING),
+    click.Option(
+        ["-o", "--output"],
+        required=True,
+        type=click.Path(path_type=Path),
+        help="A file, whose suffix gives the format, or a folder.",
+    ),
+    click.Option(
+        ["--format", "suffix"],
+        type=click.Choice(WRITTEN),
+        help="The format of the results in a folder. By default each input's own, if it will do.",
+    ),
+    *options(Options.model_fields),
+    click.Option(["--model"], type=EXISTING, help="A saved model, in place of a method."),
+    click.Option(
+        ["--check-noise/--no-check-noise"],
+        default=None,
+        help="Refuse an image whose noise is clearly not the model's.  [default: True]",
+    ),
+    click.Option(["--scheduler"], metavar="ADDRESS", help="Run the tiles on this dask cluster."),
+    *fitting_options(),
+]
+
+
+@click.command(params=_PARAMETERS)
+def run(
+    inputs: tuple[Path, ...],
+    output: Path,
+    suffix: str | None,
+    model: Path | None,
+    scheduler: str | None,
+    method: str | None,
+    axes: str | None,
+    **values: Any,
+) -> None:
+    """Denoise files, or all the images in folders.
+
+    Axes and calibration come from each file and go into its result. A rerun skips what was
+    finished with the same settings, and resumes an OME-Zarr. The exit status is 1 if any failed.
+    """
+    if model and method:
+        raise ValueError("--method: is settled by the model; give one or the other")
+    writing = {name: values.pop(name) for name in Options.model_fields}
+    chosen = validated(Options, {name: v for name, v in writing.items() if v is not None})
+    used = [path for path in (model, values["training"]) if path]
+    recipe = Recipe(
+        load_model(model) if model else method or DEFAULT_METHOD, keywords_from(values), axes
+    )
+    pairs = pair_up(inputs, output, suffix, keep_type=chosen.keep_type)
+    check_apart(used, [path for _, path in pairs])
+
+    failures = 0
+    with ExitStack() as stack:
+        if scheduler:
+            stack.enter_context(library("distributed", "distributed").Client(scheduler, timeout=20))
+        show = stack.enter_context(progress_bar())
+
+        def progress(number: int, done: Progress) -> None:
+            stage = f"{done.stage} {number + 1} of {len(pairs)}"
+            show(Progress((number + done) / len(pairs), stage))
+
+        for source, path, status, message in run_batch(pairs, recipe, chosen, progress):
+            line = {
+                "done": f"Wrote {path}" + f" ({message})" * bool(message),
+                "skipped": f"Kept {path}, which is finished",
+                "failed": f"Error: {source}: {message}",
+            }[status]
+            click.echo("\r\x1b[K" * sys.stderr.isatty(), nl=False, err=True)
+            click.echo(one_line(line), err=status == "failed")
+            failures += status == "failed"
+    if failures:
+        if len(pairs) > 1:
+            click.echo(f"{failures} of {len(pairs)} failed.", err=True)
+        sys.exit(1)

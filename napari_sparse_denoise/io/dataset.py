@@ -1,0 +1,122 @@
+"""An image with what its file says about it, in one form for every format."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pint
+from numpy.typing import NDArray
+
+from ..pipeline.axes import check_axes
+from .arrays import Transposed
+
+
+@dataclass(frozen=True)
+class Axis:
+    """An axis letter, the step between its entries, and the first one's position, in `unit`."""
+
+    letter: str
+    step: float = 1.0
+    unit: str | None = None
+    origin: float = 0.0
+
+    @classmethod
+    def of(cls, letter: str, step: Any = None, unit: Any = None, origin: Any = 0) -> Self:
+        """From a file's values, of which any may be missing or meaningless."""
+        if letter not in "TZYX" or step is None or not 0 < abs(float(step)) < np.inf:
+            return cls(letter)
+        name = None
+        # pint raises errors of many kinds for text that is no unit.
+        with suppress(Exception):
+            parsed = pint.get_application_registry().Unit(str(unit).replace("micron", "um").strip())  # type: ignore[no-untyped-call]
+            if parsed.is_compatible_with("s" if letter == "T" else "m"):
+                name = f"{parsed:D}"
+        return cls(letter, abs(float(step)), name, float(origin))
+
+    def step_in(self, unit: str | None) -> float:
+        """The step in another unit; as it is if either unit is unknown."""
+        if self.unit is None or unit is None or unit == self.unit:
+            return self.step
+        return float(f"{pint.Quantity(self.step, self.unit).m_as(unit):.12g}")
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self.unit is not None or self.step != 1
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """An image, which may be lazy, and its calibration.
+
+    Attributes
+    ----------
+    affine
+        From (X, Y, Z) indices to RAS coordinates, for a medical image.
+    native
+        What only the file's own format can hold, under that format's name.
+    note
+        Something about how it was read that the user should know.
+    """
+
+    data: Any
+    axes: tuple[Axis, ...]
+    channel_names: tuple[str, ...] = ()
+    affine: NDArray[np.float64] | None = None
+    native: dict[str, Any] = field(default_factory=dict)
+    note: str = ""
+
+    @property
+    def letters(self) -> str:
+        return "".join(axis.letter for axis in self.axes)
+
+    @property
+    def spacing(self) -> list[float] | None:
+        """The step along each axis in X's unit, if those of Z, Y and X can be compared."""
+        space = [self.axis(letter) for letter in "ZYX"]
+        if "Z" not in self.letters or len({axis.unit is None for axis in space}) > 1:
+            return None
+        return [a.step_in(space[2].unit) if a.letter in "ZYX" else 1.0 for a in self.axes]
+
+    def axis(self, letter: str) -> Axis:
+        return next((axis for axis in self.axes if axis.letter == letter), Axis(letter))
+
+    def size(self, letter: str) -> int:
+        return self.data.shape[self.letters.index(letter)] if letter in self.letters else 1
+
+    def relettered(self, letters: str | None) -> Self:
+        """With the axes that a user says it has. Depth that becomes time loses its step."""
+        letters = check_axes(letters or self.letters, self.data.shape)
+        if letters == self.letters:
+            return self
+        axes = tuple(
+            replace(axis, letter=new)
+            if axis.letter == new or {axis.letter, new} <= set("ZYX")
+            else Axis(new)
+            for axis, new in zip(self.axes, letters, strict=True)
+        )
+        same = [[text.find(letter) for letter in "ZYXC"] for text in (self.letters, letters)]
+        return replace(
+            self,
+            axes=axes,
+            affine=self.affine if same[0][1:3] == same[1][1:3] else None,
+            channel_names=self.channel_names if same[0][3] == same[1][3] else (),
+        )
+
+    def ordered(self, order: str) -> Self:
+        """With its axes in the order of these letters. Nothing is copied."""
+        moves = sorted(range(len(self.axes)), key=lambda i: order.index(self.axes[i].letter))
+        axes = tuple(self.axes[i] for i in moves)
+        return replace(self, data=Transposed(self.data, moves), axes=axes)
+
+
+def plain(data: Any, letters: Sequence[str], **rest: Any) -> Dataset:
+    """A dataset with no calibration."""
+    return Dataset(data, tuple(map(Axis, letters)), **rest)
+
+
+def without_values(dataset: Dataset, dtype: Any = None) -> Dataset:
+    """The dataset with only the shape and type of its data, which take no memory."""
+    zero = np.zeros((), dtype or dataset.data.dtype)
+    return replace(dataset, data=np.broadcast_to(zero, dataset.data.shape))

@@ -1,0 +1,37 @@
+"""Image formats, one module for each library."""
+
+from pathlib import Path
+
+from .base import Format, Options
+from .dicom import DICOM
+from .mrc import MRC
+from .nifti import NIFTI
+from .ome_zarr import OME_ZARR
+from .pictures import JPEG, NPY, PNG
+from .tiff import LSM, TIFF
+from .vendors import CZI, LIF, ND2
+
+_FORMATS = (TIFF, OME_ZARR, NIFTI, MRC, PNG, NPY, JPEG, LSM, DICOM, CZI, ND2, LIF)
+_BY_SUFFIX = {suffix: kind for kind in _FORMATS for suffix in kind.suffixes}
+#: The usual suffix of each thing that can be written.
+WRITTEN = ("tif", "ome.tif", "ome.zarr", "nii.gz", "nii", "mrc", "png", "npy")
+
+__all__ = ["WRITTEN", "Format", "Options", "format_of", "split_name", "writer_for"]
+
+
+def split_name(path: Path) -> tuple[str, str]:
+    """A file's name before its format's suffix, and that suffix, which may be empty."""
+    name = path.name
+    length = max((len(s) for s in _BY_SUFFIX if name.lower().endswith(s)), default=0)
+    return name[: len(name) - length], name[len(name) - length :]
+
+
+def format_of(path: Path) -> Format | None:
+    return _BY_SUFFIX.get(split_name(path)[1].lower())
+
+
+def writer_for(path: Path) -> Format:
+    kind = format_of(path)
+    if kind is None or kind.write is None:
+        raise ValueError(f"{path.name}: cannot write that; end it in .{', .'.join(WRITTEN)}")
+    return kind

@@ -1,0 +1,151 @@
+"""Writing a result so that it is either whole or not there, with a record beside it."""
+
+import errno
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from ..algorithms import Tick
+from ..pipeline.image import Block
+from ..pipeline.model import Model
+from ..pipeline.plan import Plan
+from ..pipeline.progress import Progress, ProgressCallback
+from ..pipeline.sinks import Sink
+from .arrays import RawArray, nbytes
+from .dataset import Dataset, without_values
+from .formats import Options, writer_for
+from .formats.ome_zarr import OME_ZARR, Store
+from .sources import Source
+
+_WRITING_SHARE = 0.05
+
+
+def record_path(output: Path) -> Path:
+    return output.with_name(f"{output.name}.sparse-denoise.json")
+
+
+def is_finished(output: Path, job: str) -> bool:
+    """Whether `output` is, unchanged, what the job with this digest wrote."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        record = json.loads(record_path(output).read_bytes())
+        return output.exists() and (record["job"], record["output"]) == (
+            job,
+            Source(output).stamp(),
+        )
+    return False
+
+
+def check_free(output: Path, options: Options) -> None:
+    """Raise unless the result may take this path."""
+    if not (output.exists() or output.is_symlink()):
+        return
+    if not options.overwrite:
+        raise FileExistsError(f"{output} exists and is not this job's result; allow overwrite")
+    is_store = any((output / mark).exists() for mark in ("zarr.json", ".zgroup", ".zarray"))
+    if output.is_dir() and not is_store and any(output.iterdir()):
+        raise FileExistsError(f"{output} is a folder of other files, and is never replaced")
+
+
+def write_result(
+    plan: Plan,
+    dataset: Dataset,
+    output: Path,
+    options: Options,
+    job: str | None,
+    progress: ProgressCallback | None = None,
+) -> Model:
+    """Denoise tile by tile into a file. A store that the same `job` left unfinished is resumed.
+
+    An array has no stamp by which to know it again, and so no `job`.
+    """
+    kind, report = writer_for(output), progress or (lambda _: None)
+    assert kind.write
+    dtype = np.dtype(dataset.data.dtype if options.keep_type else np.float32).newbyteorder("=")
+    like = without_values(dataset, dtype)
+    kind.check(like)
+    check_free(output, options)
+
+    def denoising(done: Progress) -> None:
+        report(Progress((1 - _WRITING_SHARE) * done, done.stage.replace("Done", "Writing")))
+
+    def writing(done: float) -> None:
+        report(Progress(1 - _WRITING_SHARE * (1 - done), "Writing"))
+
+    with _workshop(output, job if kind is OME_ZARR else None) as draft:
+        if kind is OME_ZARR:
+            store = Store(draft, like, plan.tile_edges(), options)
+            model = plan.run_into(_StoreSink(plan, store), denoising)
+            store.finish(writing)
+        else:
+            # Tiles come in another order than files hold pixels, so they go to a scratch file.
+            if shutil.disk_usage(draft.parent).free < 2 * nbytes(like.data):
+                needed = f"writing needs {2 * nbytes(like.data) / 1e9:,.2f} GB of free disk"
+                raise OSError(errno.ENOSPC, needed)
+            scratch = RawArray.create(draft.with_name("scratch"), plan.image.shape, dtype)
+            model = plan.run_into(Sink(plan.image, plan.image.everything(), scratch), denoising)
+            kind.write(draft, replace(like, data=scratch), options, writing)
+
+        record = model.record() | {"axes": plan.image.axes}
+        record |= {"version": version("napari-sparse-denoise")}
+        record |= {"job": job, "output": Source(draft).stamp()}
+        check_free(output, options)
+        # The record goes first: with no output to match, it claims nothing.
+        record_path(draft).write_text(json.dumps(record), encoding="utf-8")
+        record_path(draft).replace(record_path(output))
+        _move_into_place(draft, output)
+    report(Progress(1, "Done"))
+    return model
+
+
+def write_dataset(output: Path, dataset: Dataset, tick: Tick = lambda _: None) -> None:
+    """Write an image as it is, in place of any that the user has agreed to replace."""
+    kind, options = writer_for(output), Options(overwrite=True)
+    assert kind.write
+    kind.check(dataset)
+    check_free(output, options)
+    with _workshop(output, None) as draft:
+        kind.write(draft, dataset, options, tick)
+        _move_into_place(draft, output)
+
+
+class _StoreSink(Sink):
+    def __init__(self, plan: Plan, store: Store) -> None:
+        super().__init__(plan.image, plan.image.everything(), store.data)
+        self._store = store
+
+    def has(self, block: Block) -> bool:
+        return self._store.has(self.key(block))
+
+
+@contextmanager
+def _workshop(output: Path, job: str | None) -> Iterator[Path]:
+    """A path for the draft, in a hidden folder beside the output.
+
+    With a `job`, the folder outlasts a failure, and is taken up again by the same job alone.
+    """
+    folder = output.with_name(f".{output.name}.partial")
+    mark = folder / "job"
+    if folder.exists() and not (job and mark.exists() and mark.read_text() == job):
+        shutil.rmtree(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        if job:
+            mark.write_text(job)
+        yield folder / output.name
+    except BaseException:
+        if not job:
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+    shutil.rmtree(folder)
+
+
+def _move_into_place(draft: Path, output: Path) -> None:
+    if output.is_dir() or (draft.is_dir() and output.exists()):
+        output.rename(draft.with_name("replaced"))
+    draft.replace(output)

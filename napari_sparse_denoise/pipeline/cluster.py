@@ -1,0 +1,99 @@
+"""Denoising tiles on the workers of a dask.distributed cluster.
+
+Results come back to the client, which alone writes. So a worker that dies loses only its tiles,
+which the scheduler gives to another.
+"""
+
+import copy
+import sys
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from ..algorithms import Method
+from ..algorithms.core.threads import thread_pool
+from ..noise import Values
+from .channel import Channel
+from .image import Block, Image, Window
+
+# Tiles under way for each of the cluster's threads: enough to hide the round trips.
+_QUEUED = 3
+_POLL_SECONDS = 0.2
+
+
+def active_client() -> Any:
+    """The client that dask would compute with, if there is one."""
+    if distributed := sys.modules.get("distributed"):
+        with suppress(ValueError):
+            return distributed.default_client()
+    return None
+
+
+def denoise_on(
+    client: Any,
+    method: Method,
+    fitted: Mapping[int, Channel],
+    image: Image,
+    blocks: Sequence[Block],
+    tick: Callable[[], None],
+) -> Generator[tuple[Block, Values], None, None]:
+    """Yield each block with its values, in any order, holding only a few at a time."""
+    from distributed import wait
+
+    bare = copy.copy(image)
+    bare.data = None
+
+    def submit(block: Block) -> Any:
+        channel = fitted[block.channel]
+        key = image.key(block._replace(window=channel.windows(method, image, block)[1]))
+        if hasattr(image.data, "dask"):
+            source = client.compute(image.data[key]), key
+        elif image.is_lazy:
+            source = image.data, image.everything()  # The worker opens the file itself.
+        else:
+            source = image.data[key], key
+        return client.submit(_denoise, _Tile(channel, method, bare, block), *source, pure=False)
+
+    waiting, running = iter(blocks), {}
+    try:
+        while True:
+            room = _QUEUED * max(1, sum(client.nthreads().values())) - len(running)
+            running |= {submit(block): block for block in islice(waiting, max(0, room))}
+            if not running:
+                return
+            tick()
+            with suppress(TimeoutError):
+                wait(list(running), _POLL_SECONDS, "FIRST_COMPLETED")
+            for future in [future for future in running if future.done()]:
+                yield running.pop(future), future.result()
+    finally:
+        client.cancel(list(running))
+
+
+class _Tile:
+    """A task's arguments, in a class that dask does not look into or take apart."""
+
+    def __init__(self, channel: Channel, method: Method, image: Image, block: Block) -> None:
+        self.parts = channel, method, image, block
+
+
+class _Piece:
+    """Part of an image, indexed as if it were the whole."""
+
+    def __init__(self, data: Any, key: Window) -> None:
+        self._data, self._corner = data, [part.start for part in key]
+
+    def __getitem__(self, key: Window) -> Any:
+        pairs = zip(key, self._corner, strict=True)
+        return np.asanyarray(self._data[tuple(slice(p.start - c, p.stop - c) for p, c in pairs)])
+
+
+def _denoise(tile: _Tile, data: Any, key: Window) -> Values:
+    channel, method, image, block = tile.parts
+    image = copy.copy(image)
+    image.data = _Piece(data, key)
+    with thread_pool(1):
+        return channel.denoise(method, image, block, lambda _: None)

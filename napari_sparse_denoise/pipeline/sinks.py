@@ -1,0 +1,62 @@
+"""Where denoised tiles go."""
+
+import math
+from typing import Any
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from ..algorithms.core.linalg import Floats
+from ..noise import Values
+from .image import Block, Image, Window
+
+
+class Sink:
+    """Writes tiles into `out`, an array or a store that holds a region of the image."""
+
+    def __init__(self, image: Image, region: Window, out: Any) -> None:
+        self.image, self.region, self.out = image, region, out
+
+    def has(self, block: Block) -> bool:
+        """Whether an earlier run has written this tile."""
+        return False
+
+    def put(self, block: Block, values: Values) -> None:
+        self.out[self.key(block)] = cast(self.image.arrange(values), self.out.dtype)
+
+    def key(self, block: Block) -> Window:
+        return tuple(
+            slice(part.start - whole.start, part.stop - whole.start)
+            for part, whole in zip(self.image.key(block), self.region, strict=True)
+        )
+
+
+def cast(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Values in another type. Integers are rounded and clipped, and so never wrap."""
+    if dtype.kind == "f":
+        limit = np.finfo(dtype).max
+        return np.where(np.isfinite(values), values.clip(-limit, limit), values).astype(dtype)
+    limits = np.iinfo(dtype)
+    # The largest 64-bit integers round up, out of their range, when they become floats.
+    top = limits.max if dtype.itemsize < 8 else np.nextafter(float(limits.max), 0)
+    return np.rint(values).clip(limits.min, top).astype(dtype)
+
+
+def fits_in_memory(region: Window, share: float = 1) -> bool:
+    """Whether a region's result needs no more than this share of the free memory."""
+    return _bytes(region) <= share * psutil.virtual_memory().available
+
+
+def allocate(region: Window) -> Floats:
+    """Memory for a region's result. Refuses at once what the system would kill us for later."""
+    if not fits_in_memory(region):
+        raise MemoryError(
+            f"the result needs {_bytes(region) / 1e9:,.1f} GB, more than is free; "
+            "write it to a file with denoise_file"
+        )
+    return np.empty([part.stop - part.start for part in region], np.float32)
+
+
+def _bytes(region: Window) -> int:
+    return 4 * math.prod(part.stop - part.start for part in region)

@@ -1,0 +1,157 @@
+"""Models, stores, folders, and opening and saving with calibration."""
+
+import nibabel
+import numpy as np
+import pytest
+import tifffile
+import zarr
+from npe2 import plugin_manager
+from qtpy.QtWidgets import QFileDialog
+
+import napari_sparse_denoise as nsd
+from napari_sparse_denoise.widgets import files, panel
+from tests.helpers import flat
+
+PLUGIN = "napari-sparse-denoise"
+
+
+@pytest.fixture
+def choose(monkeypatch):
+    def answer(path):
+        for dialog in ("getSaveFileName", "getOpenFileName"):
+            monkeypatch.setattr(QFileDialog, dialog, lambda *_: (str(path), ""))
+
+    return answer
+
+
+def test_a_model_is_saved_loaded_and_put_aside(viewer, dock, choose, tmp_path):
+    control, treated = flat((64, 64)), flat((64, 64), seed=1)
+    viewer.add_image(control)
+    saving, ui = dock("ksvd"), dock("auto")
+    choose(tmp_path / "<b>m")
+    saving.run("Save model…")
+    assert "<b>m.npz" in saving.status
+
+    viewer.add_image(treated, name="treated")
+    choose(tmp_path / "<b>m.npz")
+    ui.run("Load model…")
+    assert not ui.panel.strength.native.isEnabled()
+    ui.run("Preview")
+    ui.run()
+    np.testing.assert_array_equal(
+        viewer.layers["treated K-SVD"].data, nsd.fit(control, "ksvd").apply(treated)
+    )
+    viewer.add_image(5 * treated)
+    ui.run()
+    assert "times the model's" in ui.status
+    ui.run("Stop using it")
+    assert ui.panel.strength.native.isEnabled()
+    (tmp_path / "<b>m.npz").write_text("other")
+    ui.run("Load model…")
+    assert "not a Sparse denoise model" in ui.status
+
+
+def test_a_result_too_large_for_memory_opens_from_a_store(
+    viewer, dock, choose, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(panel, "fits_in_memory", lambda *_: False)
+    image = flat((3, 2, 40, 600))
+    source = viewer.add_image(image, axis_labels="zcyx", scale=(2, 1, 0.5, 0.5))
+    ui = dock("auto")
+    choose("")
+    ui.run()
+    assert "no store was chosen" in ui.status
+    choose(tmp_path / "big")
+    ui.run()
+    (result,) = ui.made("result")
+    assert result.multiscale
+    np.testing.assert_array_equal(result.scale, source.scale)
+    expected = nsd.denoise(image, axes="ZCYX", spacing=source.scale)
+    np.testing.assert_array_equal(result.data[0], expected)
+    assert zarr.open(tmp_path / "big.ome.zarr", mode="r")["0"].shape == (2, 3, 40, 600)
+    (again,) = viewer.open(tmp_path / "big.ome.zarr", plugin=PLUGIN)
+    assert (again.multiscale, list(again.scale)) == (True, [1, 2, 0.5, 0.5])
+
+
+def test_plain_files_have_one_reader_still(viewer, tmp_path):
+    for name in ("x.tif", "x.png", "x.npy"):
+        readers = plugin_manager.iter_compatible_readers([str(tmp_path / name)])
+        assert [reader.plugin_name for reader in readers] == ["napari"]
+    tifffile.imwrite(tmp_path / "x.tif", flat((9, 9)))
+    assert files.get_reader(str(tmp_path)) is None
+
+
+@pytest.mark.parametrize("lazily", [False, True])
+def test_a_nifti_keeps_its_affine_through_the_viewer(viewer, ui, tmp_path, monkeypatch, lazily):
+    monkeypatch.setattr(files, "_MOST_LOADED", 0 if lazily else 10**9)
+    affine = np.array([[0, -2, 0, 5], [1, 0, 0, 6], [0, 0, 3, 7], [0, 0, 0, 1.0]])
+    image = nibabel.Nifti1Image(np.float32(flat((30, 20, 6))), affine)
+    image.header.set_xyzt_units("mm")
+    image.to_filename(tmp_path / "in.nii")
+    (layer,) = viewer.open(tmp_path / "in.nii", plugin=None)
+    assert (list(layer.scale), str(layer.units[0])) == ([3, 2, 1], "millimeter")
+    assert ui.panel.axes.letters == "ZYX"
+    ui.run()
+    (result,) = ui.made("result")
+    result.save(str(tmp_path / "out.nii.gz"))
+    saved = nibabel.load(tmp_path / "out.nii.gz")
+    np.testing.assert_array_equal(saved.affine, affine)
+    np.testing.assert_array_equal(saved.get_fdata(), result.data.T)
+
+
+def test_a_saved_result_has_the_calibration_that_napari_dropped_or_the_user_set(
+    viewer, ui, tmp_path
+):
+    metadata = {"axes": "ZYX", "spacing": 0.4, "unit": "um"}
+    stack = flat((3, 32, 32)).astype(np.uint16)
+    tifffile.imwrite(tmp_path / "in.tif", stack, imagej=True, resolution=(8, 8), metadata=metadata)
+    viewer.open(tmp_path / "in.tif", plugin="napari")
+    ui.run()
+    (result,) = ui.made("result")
+    for scale, spacing, resolution in ((1, 1, 1), 0.4, 8), ((3, 0.5, 0.5), 3, 2):
+        result.scale = scale
+        result.save(str(tmp_path / "out.tif"), plugin=PLUGIN)
+        with tifffile.TiffFile(tmp_path / "out.tif") as file:
+            assert (file.series[0].axes, file.imagej_metadata["spacing"]) == ("ZYX", spacing)
+            assert file.pages.first.resolution == (resolution, resolution)
+
+
+@pytest.fixture
+def batch(viewer, tmp_path, qtbot):
+    (tmp_path / "in").mkdir()
+    for name in ("a", "b"):
+        tifffile.imwrite(tmp_path / f"in/{name}.tif", flat((64, 64)))
+    _, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Batch")
+
+    def run(cancel=False):
+        widget.run_button.native.click()
+        if cancel:
+            widget.cancel_button.native.click()
+        qtbot.waitUntil(lambda: widget.run_button.enabled, timeout=90_000)
+        return widget.status.value
+
+    assert run() == "Choose the input folder."
+    widget.inputs.value, widget.output.value = tmp_path / "in", tmp_path / "out"
+    return widget, run
+
+
+def test_a_batch_lists_failures_and_skips_what_is_finished(batch, tmp_path):
+    widget, run = batch
+    (tmp_path / "in/<i>bad.tif").write_text("no image")
+    assert run(cancel=True).startswith("Cancelled. 0 denoised")
+    assert run() == "2 denoised, 0 finished before, 1 failed."
+    assert "<i>bad.tif: cannot be read as TIFF" in widget.problems.toPlainText()
+    np.testing.assert_array_equal(
+        tifffile.imread(tmp_path / "out/a.tif"), nsd.denoise(flat((64, 64)))
+    )
+    assert run() == "0 denoised, 2 finished before, 1 failed."
+    assert widget.native.minimumSizeHint().width() <= 340
+
+
+def test_a_batch_runs_a_saved_model(batch, tmp_path):
+    widget, run = batch
+    model = nsd.fit(flat((64, 64), seed=1), "ksvd")
+    model.save(tmp_path / "m.npz")
+    widget.method.value, widget.model.value, widget.format.value = "", tmp_path / "m.npz", "npy"
+    assert run().startswith("2 denoised")
+    np.testing.assert_array_equal(np.load(tmp_path / "out/b.tif.npy"), model.apply(flat((64, 64))))
