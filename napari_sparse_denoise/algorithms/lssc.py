@@ -92,7 +92,7 @@ class LSSC(GroupMethod):
         return ksvd.learn(widened, noise, rng, tick)
 
     def check_state(self, state: State, n_components: int) -> None:
-        sizes = *up_to(self.n_scales), self.n_atoms, *self.patch_shape
+        sizes: list[int | range] = [*up_to(self.n_scales), self.n_atoms, *self.patch_shape]
         check_shape(state, "dictionary", n_components, *sizes)
 
     def atoms(self, state: State) -> Floats:

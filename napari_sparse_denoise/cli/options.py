@@ -79,9 +79,10 @@ def keywords_from(values: Mapping[str, Any]) -> dict[str, Any]:
 def progress_bar() -> Iterator[ProgressCallback]:
     """A bar on a terminal's standard error, and nothing in a log."""
     stream = sys.stderr
-    with click.progressbar(
+    bar: Any = click.progressbar(
         length=1000, file=stream, item_show_func=lambda text: text, hidden=not stream.isatty()
-    ) as bar:
+    )
+    with bar:
 
         def show(done: Progress) -> None:
             if steps := round(1000 * done) - bar.pos:

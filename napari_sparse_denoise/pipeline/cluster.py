@@ -57,7 +57,8 @@ def denoise_on(
             source = image.data[key], key
         return client.submit(_denoise, _Tile(channel, method, bare, block), *source, pure=False)
 
-    waiting, running = iter(blocks), {}
+    waiting = iter(blocks)
+    running: dict[Any, Block] = {}
     try:
         while True:
             room = _QUEUED * max(1, sum(client.nthreads().values())) - len(running)

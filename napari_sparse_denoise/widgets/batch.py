@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from magicgui.types import FileDialogMode
 from magicgui.widgets import Container, FileEdit, LineEdit, ProgressBar, PushButton, Widget
 from qtpy.QtWidgets import QPlainTextEdit
 
@@ -45,16 +46,22 @@ class BatchPanel(Container[Widget]):
         self.method.changed.connect(self._method_changed)
         self.run_button.clicked.connect(self._start)
         self.cancel_button.clicked.connect(self._cancel)
-        self.native_parent_changed.connect(lambda: self.native.parent() or self._cancel())
+        self.native_parent_changed.connect(self._parent_changed)
         self.native.destroyed.connect(lambda: self._close())
         self._method_changed()
         self._set_running(False)
 
     def _build(self) -> None:
         self.inputs = FileEdit(
-            mode="d", label="Input folder", tooltip="Its images are read, and never changed."
+            mode=FileDialogMode.EXISTING_DIRECTORY,
+            label="Input folder",
+            tooltip="Its images are read, and never changed.",
         )
-        self.output = FileEdit(mode="d", label="Output folder", tooltip="Where the results go.")
+        self.output = FileEdit(
+            mode=FileDialogMode.EXISTING_DIRECTORY,
+            label="Output folder",
+            tooltip="Where the results go.",
+        )
         self.method = dropdown(
             choices=[*((kind.title, name) for name, kind in METHODS.items()), (_SAVED_MODEL, "")],
             label="Method",
@@ -132,6 +139,10 @@ class BatchPanel(Container[Widget]):
         if self._task is not None:
             self._task.cancel()
 
+    def _parent_changed(self) -> None:
+        if self.native.parent() is None:
+            self._cancel()
+
     def _close(self) -> None:
         self._closed = True
         self._cancel()
@@ -158,7 +169,7 @@ class BatchPanel(Container[Widget]):
             return
         self._set_running(False)
         self._list_problems()
-        statuses = [report.status for report in self._reports]
+        statuses: list[str] = [report.status for report in self._reports]
         done, skipped, failed = map(statuses.count, ("done", "skipped", "failed"))
         summary = f"{done} denoised, {skipped} finished before, {failed} failed."
         if isinstance(outcome, Cancelled):

@@ -48,7 +48,7 @@ class ModelControls(Container[Widget]):
         self.margins = (0, 0, 0, 0)
         self._loaded.visible = False
         self.save_button.clicked.connect(self._save)
-        self.load_button.clicked.connect(self._load)
+        self.load_button.clicked.connect(self._open)
         self.unload_button.clicked.connect(lambda: self._use(None))
 
     def _save(self) -> None:
@@ -58,7 +58,7 @@ class ModelControls(Container[Widget]):
         except ValueError as error:
             self.reported.emit(str(error))
 
-    def _load(self) -> None:
+    def _open(self) -> None:
         name, _ = QFileDialog.getOpenFileName(self.native, "Load model", "", _FILTER)
         if not name:
             return

@@ -88,7 +88,7 @@ def test_a_nifti_keeps_its_affine_through_the_viewer(viewer, ui, tmp_path, monke
     image = nibabel.Nifti1Image(np.float32(flat((30, 20, 6))), affine)
     image.header.set_xyzt_units("mm")
     image.to_filename(tmp_path / "in.nii")
-    (layer,) = viewer.open(tmp_path / "in.nii", plugin=None)
+    (layer,) = viewer.open(tmp_path / "in.nii", plugin=PLUGIN)
     assert (list(layer.scale), str(layer.units[0])) == ([3, 2, 1], "millimeter")
     assert ui.panel.axes.letters == "ZYX"
     ui.run()

@@ -51,7 +51,7 @@ def write(path: Path, dataset: Dataset, options: Options, tick: Tick) -> None:
         offset = file.header.nbytes + int(file.header.nsymbt)
 
     # By plain writes: a mapped file would stay in memory, and crash on a full disk.
-    planes = []
+    planes: list[tuple[float, ...]] = []
     with path.open("r+b") as out:
         out.seek(offset)
         for plane in pieces(dataset.data, shape[-2:]):

@@ -3,6 +3,7 @@
 import codecs
 import math
 import struct
+import weakref
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -146,9 +147,9 @@ class _Packed:
 
     @cached_property
     def _array(self) -> Any:
-        # The store opens the file again whenever it reads.
-        with tifffile.TiffFile(self._path) as file:
-            store = _series(file)[self._number].aszarr(level=0)
+        file = tifffile.TiffFile(self._path)
+        weakref.finalize(self, file.close)
+        store = _series(file)[self._number].aszarr(level=0)
         return library("zarr", "zarr").open(store, mode="r")
 
     def __getitem__(self, key: Window) -> NDArray[Any]:
