@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from napari_sparse_denoise.algorithms import METHODS
+from napari_sparse_denoise.io.formats import Options
 from napari_sparse_denoise.pipeline.settings import Settings
 
 TABLE = re.compile(r"(<!-- fields: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -20,7 +21,7 @@ def allowed(field):
 
 
 def table(match):
-    fields = (METHODS | {"settings": Settings})[match[2]].model_fields
+    fields = (METHODS | {"settings": Settings, "writing": Options})[match[2]].model_fields
     rows = ["| Parameter | Default | Allowed | Meaning |", "|---|---|---|---|"]
     for name, field in fields.items():
         default = "automatic" if field.default is None else f"`{field.default}`"
