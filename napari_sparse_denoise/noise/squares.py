@@ -91,7 +91,8 @@ class Squares:
         pixels = np.concatenate(parts)
         levels = pixels.mean(axis=1)
         transform = np.kron(cosines(height), cosines(width)).T.astype(np.float32)
-        coefficients = (pixels - levels[:, None]) @ transform
+        # Not less the mean, whose rounding would give a constant square a trace of variance.
+        coefficients = (pixels - pixels[:, :1]) @ transform
         coefficients[:, 0] = 0
         surroundings, guides = np.hstack(around)
         return cls(

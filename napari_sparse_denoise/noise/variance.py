@@ -75,13 +75,11 @@ def rough_variances(squares: Squares, groups: list[Indices]) -> Values:
     band gets a low guess, so that its squares look rough beside those of an even one.
     """
     energy = _fast_energy(squares)
-    # Squares of a drawing can hold nothing but float32's rounding, far below any real noise.
-    energy = np.where(energy > 1e-14 * energy.mean(), energy, 0).astype(float)
     points = []
     for group in (group[energy[group] > 0] for group in groups):
         if len(group):
             low, middle = np.quantile(energy[group], [0.1, 0.5])
-            points.append((squares.levels[group].mean(), low * max(low / middle, 1e-6)))
+            points.append((squares.levels[group].mean(), low**2 / middle))
     guess = np.interp(squares.levels, *np.transpose(sorted(points))) if points else 0
     return np.where(energy > 0, guess, 0)
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -149,18 +150,16 @@ class Model:
         image, region = sink.image, sink.region
         with Job.start(self.settings, progress) as job:
             if check_noise and not self.method.raw_values:
-                part = image if region == image.everything() else image.crop(region)
-                numbers = list(enumerate(image.split(region)[0]))
-                thread_map(lambda pair: self._check(job, part, *pair), numbers)
+                thread_map(partial(self._check, job, image), image.split(region)[0])
             job.apply(self.method, dict(enumerate(self.channels)), sink)
 
-    def _check(self, job: Job, image: Image, channel: int, own: int) -> None:
-        fitted = self.channels[own]
+    def _check(self, job: Job, image: Image, channel: int) -> None:
+        fitted = self.channels[channel]
         for found, *models in zip(
             job.measure_anew(image, channel), fitted.stabiliser.noise, fitted.measured, strict=True
         ):
             if reason := mismatch(found, models):
-                where = f"in channel {own}, " * (len(self.channels) > 1)
+                where = f"in channel {channel}, " * (len(self.channels) > 1)
                 raise ValueError(
                     f"noise: {where}{reason}; fit a model on this image, or turn off check_noise"
                 )

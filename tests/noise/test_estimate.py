@@ -8,6 +8,7 @@ from scipy import ndimage
 from skimage import data
 
 import napari_sparse_denoise as nsd
+from napari_sparse_denoise.noise.squares import Squares
 from tests.helpers import blurred_noise, flat, noisy, rician, rms, scene
 
 
@@ -150,3 +151,11 @@ def test_sparse_photons_smeared_along_lines_are_still_photons(rng):
     model = estimate(pulses + 0.3 * np.roll(pulses, 1, axis=1))
     assert isinstance(model, nsd.PoissonGaussianNoise)
     assert model.correlation.neighbours == pytest.approx((0, 0, 0.28), abs=0.08)
+
+
+def test_a_constant_square_has_no_trace_of_variance(rng):
+    # A trace would be divided by, and overflow.
+    squares = Squares.of([np.kron(rng.random((1, 8, 8)), np.ones((16, 16)))])
+    constant = np.ptp(squares.pixels, axis=1) == 0
+    assert constant.any()
+    assert not squares.coefficients[constant].any()

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import napari_sparse_denoise as nsd
 from napari_sparse_denoise.pipeline import model_file
+from napari_sparse_denoise.pipeline.plan import ModelPlan
 from tests.helpers import blurred_noise, flat, noisy, rms, salt_and_pepper, scene
 
 FORMAT_1 = Path(__file__).with_name("format_1.npz")
@@ -82,6 +83,13 @@ def test_a_brighter_sample_and_a_deliberate_sigma_are_not_refused(rng):
     control, treated = (rng.poisson(peak * scene()) for peak in (20, 100))
     assert rms(nsd.fit(control, "ddtf").apply(treated), 100 * scene()) < 3
     assert nsd.fit(flat((96, 96)), "ddtf", sigma=30).apply(flat((96, 96), seed=1)).std() < 2
+
+
+def test_a_preview_is_judged_by_the_whole_image():
+    image = flat((128, 128))
+    image[:40, :40] = flat((40, 40), sigma=30)
+    plan = ModelPlan(image, nsd.fit(image, "ddtf"), axes="YX")
+    assert plan.preview((slice(0, 40),) * 2)[0].shape == (40, 40)
 
 
 def rewritten(path, change, source=FORMAT_1):
