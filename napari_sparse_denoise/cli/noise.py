@@ -1,10 +1,11 @@
 """``sparse-denoise noise``."""
 
+import sys
 from pathlib import Path
 
 import click
 
-from ..io.sources import sources_in
+from ..io.sources import Source, sources_in
 from ..pipeline.api import estimate_noise
 from ..pipeline.model import channel_labels
 from ..pipeline.settings import Settings
@@ -24,12 +25,22 @@ def noise(path: Path, axes: str | None, noise: str | None) -> None:
     sources = sources_in(path)
     if not sources:
         raise ValueError(f"{path}: holds no images that can be read")
+    failed = False
     for source in sources:
-        dataset = source.read().relettered(axes)
-        models = estimate_noise(dataset.data, axes=dataset.letters, noise=noise or "auto")
-        colours = min(dataset.size("S"), 3)
-        count = len(models) // colours
-        click.echo(one_line(f"{source}: axes {dataset.letters}, shape {dataset.data.shape}"))
-        labels = channel_labels(range(count) if count > 1 else None, colours)
-        for label, model in zip(labels, models, strict=True):
-            click.echo(f"{label}{': ' * bool(label)}{model}")
+        try:
+            _describe(source, axes, noise or "auto")
+        except (ImportError, TypeError, ValueError) as error:
+            click.echo(one_line(f"Error: {source}: {error}"), err=True)
+            failed = True
+    sys.exit(int(failed))
+
+
+def _describe(source: Source, axes: str | None, kind: str) -> None:
+    dataset = source.read().relettered(axes)
+    models = estimate_noise(dataset.data, axes=dataset.letters, noise=kind)
+    colours = min(dataset.size("S"), 3)
+    count = len(models) // colours
+    click.echo(one_line(f"{source}: axes {dataset.letters}, shape {dataset.data.shape}"))
+    labels = channel_labels(range(count) if count > 1 else None, colours)
+    for label, model in zip(labels, models, strict=True):
+        click.echo(f"{label}{': ' * bool(label)}{model}")

@@ -1,5 +1,6 @@
 """``sparse-denoise run``."""
 
+import os
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -22,7 +23,7 @@ _PARAMETERS = [
     click.Option(
         ["-o", "--output"],
         required=True,
-        type=click.Path(path_type=Path),
+        type=click.Path(),
         help="A file, whose suffix gives the format, or a folder.",
     ),
     click.Option(
@@ -45,7 +46,7 @@ _PARAMETERS = [
 @click.command(params=_PARAMETERS)
 def run(
     inputs: tuple[Path, ...],
-    output: Path,
+    output: str,
     suffix: str | None,
     model: Path | None,
     scheduler: str | None,
@@ -66,7 +67,13 @@ def run(
     recipe = Recipe(
         load_model(model) if model else method or DEFAULT_METHOD, keywords_from(values), axes
     )
-    pairs = pair_up(inputs, output, suffix, keep_type=chosen.keep_type)
+    pairs = pair_up(
+        inputs,
+        Path(output),
+        suffix,
+        keep_type=chosen.keep_type,
+        folder=output.endswith(("/", os.sep)),
+    )
     check_apart(used, [path for _, path in pairs])
 
     failures = 0
@@ -83,7 +90,7 @@ def run(
             line = {
                 "done": f"Wrote {path}" + f" ({message})" * bool(message),
                 "skipped": f"Kept {path}, which is finished",
-                "failed": f"Error: {source}: {message}",
+                "failed": f"Error: {source}: {_with_flags(message)}",
             }[status]
             click.echo("\r\x1b[K" * sys.stderr.isatty(), nl=False, err=True)
             click.echo(one_line(line), err=status == "failed")
@@ -92,3 +99,14 @@ def run(
         if len(pairs) > 1:
             click.echo(f"{failures} of {len(pairs)} failed.", err=True)
         sys.exit(1)
+
+
+def _with_flags(message: str) -> str:
+    """Advice in the command's own words."""
+    for words, flag in (
+        ("allow overwrite", "--overwrite"),
+        ("turn off check_noise", "--no-check-noise"),
+        ("keep an 8 or 16-bit type", "--keep-type for 8 or 16-bit input"),
+    ):
+        message = message.replace(words, f"add {flag}")
+    return message

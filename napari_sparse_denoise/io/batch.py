@@ -20,8 +20,9 @@ from ..pipeline.progress import Progress, ProgressCallback
 from ..pipeline.settings import Settings, make_method, validated
 from .dataset import Axis, Dataset
 from .formats import Options, dicom, format_of, split_name, writer_for
+from .formats.nifti import NIFTI
 from .formats.pictures import PNG
-from .results import is_finished, write_result
+from .results import is_finished, record_path, write_result
 from .sources import Source, only_source, sources_in
 
 _WITH_A_MODEL = {"tile_size", "threads", "check_noise"}
@@ -75,21 +76,32 @@ class Report(NamedTuple):
 
 
 def pair_up(
-    inputs: Sequence[Path], output: Path, suffix: str | None = None, *, keep_type: bool = False
+    inputs: Sequence[Path],
+    output: Path,
+    suffix: str | None = None,
+    *,
+    keep_type: bool = False,
+    folder: bool = False,
 ) -> list[tuple[Source, Path]]:
     """Each image of the inputs, and where its result goes. No result may replace an input.
 
-    `output` is a file if it is named like one, and else a folder in which the inputs' folders
-    are repeated. There a result has the format `suffix`, or else its source's if that will do.
+    `output` is a file if it is named like one and is not said to be a `folder`. In a folder the
+    inputs' own are repeated, and a result has the format `suffix`, or else its source's.
     """
     inputs = [Path(os.path.abspath(path)) for path in inputs]  # noqa: PTH100
     found = [source for path in inputs for source in sources_in(path, {output.resolve()})]
-    sources = list(dict.fromkeys(found))
+    # Earlier results that lie among the images are left alone, unless they are named outright.
+    raw = [s for s in found if s.path in inputs or not record_path(s.path).exists()] or found
+    # An image that is spread over several files is found through each of them.
+    sources = list({(s.parts, s.number): s for s in reversed(raw)}.values())[::-1]
     if not sources:
         raise ValueError(f"{inputs[0]}: holds no images that can be read")
 
-    if format_of(output) or (output.suffix[1:].isalpha() and not output.is_dir()):
+    has_suffix = output.suffix[1:].isalpha() and not output.is_dir()
+    if format_of(output) or (has_suffix and not folder):
         writer_for(output)
+        if suffix and not output.name.lower().endswith(suffix):
+            raise ValueError(f"{output}: its name gives the format; give a folder, or no format")
         if len({source.path for source in sources}) > 1:
             raise ValueError(f"{output}: is one file, for {len(sources)} images; give a folder")
         stem, ending = split_name(output)
@@ -106,7 +118,7 @@ def pair_up(
     (name, count), *_ = Counter(str(path).casefold() for path in outputs).most_common()
     if count > 1:
         raise ValueError(f"two images would both be written to {name}; rename one")
-    check_apart([path for source in sources for path in source.files or [source.path]], outputs)
+    check_apart([path for source in sources for path in source.parts], outputs)
     return list(zip(sources, outputs, strict=True))
 
 
@@ -184,7 +196,7 @@ def denoise_file(
     writer_for(output)
     if isinstance(source, str | os.PathLike):
         found = only_source(Path(source))
-        check_apart(found.files or [found.path], [output])
+        check_apart(found.parts, [output])
         _denoise_one(found, output, recipe, options, progress)
         return
     is_pyramid = isinstance(source, Sequence) and len(source) and hasattr(source[0], "shape")
@@ -210,9 +222,12 @@ def _denoise_one(
     job = recipe.digest(source, options)
     if is_finished(output, job):
         return Report(source, output, "skipped")
-    dataset = source.read().relettered(recipe.axes)
-    write_result(recipe.plan(dataset), dataset, output, options, job, progress)
+    dataset = source.read()
+    plan = recipe.plan(dataset.relettered(recipe.axes))
+    write_result(plan, dataset, output, options, job, progress)
     notes = [dataset.note]
+    if dataset.affine is not None and writer_for(output) is not NIFTI:
+        notes.append("only NIfTI can hold its orientation and position")
     if "Q" in dataset.letters and not recipe.axes:
         notes.append(f"axes {dataset.letters}: if Q is depth or time, say so for a better result")
     return Report(source, output, "done", "; ".join(filter(None, notes)))
@@ -231,5 +246,5 @@ def _name(source: Source, suffix: str | None, keep_type: bool) -> str:
         suffix = "ome.zarr"
     suffix = suffix or ("nii.gz" if kind in (dicom.DICOM, None) else "tif")
     # With its old suffix kept, x.png does not take the place of x.tif.
-    changed = format_of(Path(f"x.{suffix}")) is not kind
+    changed = kind is None or writer_for(Path(f"x.{suffix}")).name != kind.name
     return f"{stem}{own * changed}{_number(source)}.{suffix}"

@@ -1,5 +1,6 @@
 """An image with what its file says about it, in one form for every format."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 
 from ..pipeline.axes import check_axes
 from .arrays import Transposed
+
+_MICRON = re.compile("microns?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Axis:
         name = None
         # pint raises errors of many kinds for text that is no unit.
         with suppress(Exception):
-            parsed = pint.get_application_registry().Unit(str(unit).replace("micron", "um").strip())  # type: ignore[no-untyped-call]
+            parsed = pint.get_application_registry().Unit(_MICRON.sub("um", str(unit).strip()))  # type: ignore[no-untyped-call]
             if parsed.is_compatible_with("s" if letter == "T" else "m"):
                 name = f"{parsed:D}"
         return cls(letter, abs(float(step)), name, float(origin))
@@ -58,6 +61,8 @@ class Dataset:
         What only the file's own format can hold, under that format's name.
     note
         Something about how it was read that the user should know.
+    treated_as
+        The axes to denoise by, where the file shows that they are not those it is stored by.
     """
 
     data: Any
@@ -66,6 +71,7 @@ class Dataset:
     affine: NDArray[np.float64] | None = None
     native: dict[str, Any] = field(default_factory=dict)
     note: str = ""
+    treated_as: str = ""
 
     @property
     def letters(self) -> str:
@@ -86,23 +92,39 @@ class Dataset:
         return self.data.shape[self.letters.index(letter)] if letter in self.letters else 1
 
     def relettered(self, letters: str | None) -> Self:
-        """With the axes that a user says it has. Depth that becomes time loses its step."""
-        letters = check_axes(letters or self.letters, self.data.shape)
-        if letters == self.letters:
-            return self
+        """With the axes to denoise by: a user's, or else those that suit the file."""
+        letters = check_axes(letters or self.treated_as or self._usual_letters(), self.data.shape)
         axes = tuple(
             replace(axis, letter=new)
             if axis.letter == new or {axis.letter, new} <= set("ZYX")
-            else Axis(new)
+            else Axis(new)  # Depth that becomes time loses its step.
             for axis, new in zip(self.axes, letters, strict=True)
         )
-        same = [[text.find(letter) for letter in "ZYXC"] for text in (self.letters, letters)]
+        same = [[text.find(letter) for letter in "YXC"] for text in (self.letters, letters)]
         return replace(
             self,
             axes=axes,
-            affine=self.affine if same[0][1:3] == same[1][1:3] else None,
-            channel_names=self.channel_names if same[0][3] == same[1][3] else (),
+            affine=self.affine if same[0][:2] == same[1][:2] else None,
+            channel_names=self.channel_names if same[0][2] == same[1][2] else (),
         )
+
+    def as_written(self, letters: str) -> Self:
+        """How to label a result that was denoised by these axes.
+
+        Another order of Z, Y and X, or colours taken as channels, changes nothing in its file.
+        """
+        pairs = zip(self.letters, letters, strict=True)
+        alike = all(
+            old == new or {old, new} <= set("ZYX") or old + new == "SC" for old, new in pairs
+        )
+        return self if alike else self.relettered(letters)
+
+    def _usual_letters(self) -> str:
+        """The file's, but a volume that is one pixel wide or high is a plane."""
+        for flat in "YX":
+            if self.size(flat) == 1 and "Z" in self.letters:
+                return self.letters.translate(str.maketrans(f"Z{flat}", f"{flat}Z"))
+        return self.letters
 
     def ordered(self, order: str) -> Self:
         """With its axes in the order of these letters. Nothing is copied."""

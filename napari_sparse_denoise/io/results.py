@@ -21,7 +21,7 @@ from .arrays import RawArray, nbytes
 from .dataset import Dataset, without_values
 from .formats import Options, writer_for
 from .formats.ome_zarr import OME_ZARR, Store
-from .sources import Source
+from .sources import stamp
 
 _WRITING_SHARE = 0.05
 
@@ -36,7 +36,7 @@ def is_finished(output: Path, job: str) -> bool:
         record = json.loads(record_path(output).read_bytes())
         return output.exists() and (record["job"], record["output"]) == (
             job,
-            Source(output).stamp(),
+            stamp([output]),
         )
     return False
 
@@ -67,8 +67,16 @@ def write_result(
     kind, report = writer_for(output), progress or (lambda _: None)
     assert kind.write
     dtype = np.dtype(dataset.data.dtype if options.keep_type else np.float32).newbyteorder("=")
-    like = without_values(dataset, dtype)
-    kind.check(like)
+    like = without_values(dataset.as_written(plan.image.axes), dtype)
+    try:
+        kind.check(like)
+    except ValueError:
+        if kind is OME_ZARR:
+            raise
+        # A format that has no place for an axis can do without one of a single entry.
+        axes = tuple(a for a, n in zip(like.axes, like.data.shape, strict=True) if n > 1)
+        like = replace(like, data=like.data.squeeze(), axes=axes)
+        kind.check(like)
     check_free(output, options)
 
     def denoising(done: Progress) -> None:
@@ -89,11 +97,13 @@ def write_result(
                 raise OSError(errno.ENOSPC, needed)
             scratch = RawArray.create(draft.with_name("scratch"), plan.image.shape, dtype)
             model = plan.run_into(Sink(plan.image, plan.image.everything(), scratch), denoising)
-            kind.write(draft, replace(like, data=scratch), options, writing)
+            kind.write(
+                draft, replace(like, data=replace(scratch, shape=like.data.shape)), options, writing
+            )
 
         record = model.record() | {"axes": plan.image.axes}
         record |= {"version": version("napari-sparse-denoise")}
-        record |= {"job": job, "output": Source(draft).stamp()}
+        record |= {"job": job, "output": stamp([draft])}
         check_free(output, options)
         # The record goes first: with no output to match, it claims nothing.
         record_path(draft).write_text(json.dumps(record), encoding="utf-8")
@@ -138,8 +148,8 @@ def _workshop(output: Path, job: str | None) -> Iterator[Path]:
         if job:
             mark.write_text(job)
         yield folder / output.name
-    except BaseException:
-        if not job:
+    except BaseException as error:
+        if not job or isinstance(error, ValueError):  # A rerun would be refused too.
             shutil.rmtree(folder, ignore_errors=True)
         raise
     shutil.rmtree(folder)

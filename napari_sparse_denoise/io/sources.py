@@ -4,9 +4,10 @@ import hashlib
 import logging
 import os
 import warnings
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from .dataset import Dataset
@@ -39,6 +40,13 @@ class Source:
     def format(self) -> Format:
         return dicom.DICOM if self.files else _format(self.path)
 
+    @cached_property
+    def parts(self) -> tuple[Path, ...]:
+        """Every file or store that it is read from."""
+        with suppress(ImportError, ValueError), _explained(self.format):
+            return self.files or tuple(self.format.companions(self.path)) or (self.path,)
+        return (self.path,)
+
     def read(self) -> Dataset:
         """Raises `ValueError` if it cannot be read, and `ImportError` for a missing library."""
         with _explained(self.format):
@@ -50,12 +58,17 @@ class Source:
 
     def stamp(self) -> str:
         """A digest that changes whenever a file of the source does. It reveals no name."""
-        files = self.files or (sorted(self.path.rglob("*")) if self.path.is_dir() else [self.path])
-        digest = hashlib.sha256(os.fsencode(f"{self.path.name} {self.number}"))
-        for path in files:
-            if path.is_file():
-                digest.update(f"{path.stat().st_size} {path.stat().st_mtime_ns},".encode())
-        return digest.hexdigest()
+        return stamp(self.parts, f"{self.path.name} {self.number}")
+
+
+def stamp(paths: Sequence[Path], label: str = "") -> str:
+    """A digest of the sizes and times of files, and of those in folders."""
+    digest = hashlib.sha256(os.fsencode(label))
+    for path in paths:
+        for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+            if file.is_file():
+                digest.update(f"{file.stat().st_size} {file.stat().st_mtime_ns},".encode())
+    return digest.hexdigest()
 
 
 def sources_in(path: Path, skipped: Collection[Path] = ()) -> list[Source]:

@@ -189,7 +189,9 @@ def _work(request: _Request, reports: list[Report], show: ProgressCallback) -> N
     method = load_model(request.method) if isinstance(request.method, Path) else request.method
     recipe = Recipe(method, request.keywords, request.axes)
     keep_type = request.options.keep_type
-    pairs = pair_up([request.inputs], request.output, request.suffix, keep_type=keep_type)
+    pairs = pair_up(
+        [request.inputs], request.output, request.suffix, keep_type=keep_type, folder=True
+    )
 
     def progress(number: int, done: Progress) -> None:
         show(Progress(done, f"{number + 1} of {len(pairs)}, {pairs[number][0].name}: {done.stage}"))

@@ -102,7 +102,7 @@ def dataset_of(data: Any, attributes: Mapping[str, Any], letters: str | None = N
     if file is not None and ("S" in file.letters) == attributes["rgb"]:
         steps = [axis.step for axis in file.axes[: len(scale)]]
         if np.allclose(scale, 1, atol=0) or np.allclose(scale, steps, atol=0):
-            return replace(file, data=data).relettered(letters)
+            return replace(file, data=data).as_written(letters or file.letters)
 
     letters = letters or guess_axes(attributes["axis_labels"], data.shape[: len(scale)])
     axes = tuple(map(Axis.of, letters, scale, attributes["units"], attributes["translate"]))

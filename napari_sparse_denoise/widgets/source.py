@@ -44,7 +44,7 @@ def layer_axes(layer: Image) -> str:
         if recorded := _recorded(layer, "axes"):
             named = recorded[: layer.ndim]
         elif dataset := described(layer):
-            named = guess_axes(dataset.letters[: layer.ndim], shape)
+            named = guess_axes((dataset.treated_as or dataset.letters)[: layer.ndim], shape)
     # Only the layer's rgb flag makes colour.
     return named.replace("S", "Q" if "C" in named else "C")
 

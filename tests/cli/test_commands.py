@@ -83,6 +83,8 @@ def test_like_names_get_outputs_of_their_own(tmp_path):
     for _ in range(2):
         assert command("run", "a", "-o", "a/out", "--format", "nii", *QUICK).exit_code == 0
     assert names(tmp_path / "a") == ["out/x.tif.nii", "x.tif"]
+    command("run", "a", "-o", "more.denoised/", *QUICK)
+    assert names(tmp_path / "more.denoised") == ["x.tif"]
 
 
 @pytest.mark.parametrize(

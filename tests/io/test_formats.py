@@ -14,6 +14,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import napari_sparse_denoise as nsd
+from napari_sparse_denoise.io.batch import pair_up
 from napari_sparse_denoise.io.dataset import Axis, Dataset
 from napari_sparse_denoise.io.formats import tiff
 from napari_sparse_denoise.io.results import write_dataset
@@ -36,7 +37,7 @@ def expected(image, axes, spacing=None):
 @pytest.mark.parametrize("name", ["x.tif", "µ é IMG.TIF"])
 @pytest.mark.parametrize("keywords", [{}, {"compression": "lzw"}, {"byteorder": ">"}])
 def test_an_imagej_hyperstack_keeps_its_axes_and_calibration(tmp_path, name, keywords):
-    metadata = {"axes": "ZCYX", "spacing": 0.4, "unit": r"\u00B5m"}
+    metadata = {"axes": "ZCYX", "spacing": 0.4, "unit": r"\u00B5m", "mode": "composite"}
     tifffile.imwrite(
         tmp_path / name, STACK, imagej=True, resolution=(10, 8), metadata=metadata, **keywords
     )
@@ -44,6 +45,7 @@ def test_an_imagej_hyperstack_keeps_its_axes_and_calibration(tmp_path, name, key
     with tifffile.TiffFile(tmp_path / "out" / name) as file:
         assert (file.series[0].axes, file.pages.first.resolution) == ("ZCYX", (10, 8))
         assert (file.imagej_metadata["spacing"], file.imagej_metadata["unit"]) == (0.4, "um")
+        assert file.imagej_metadata["mode"] == "composite"
         np.testing.assert_array_equal(file.asarray(), expected(STACK, "ZCYX", (0.4, 1, 0.125, 0.1)))
 
 
@@ -88,6 +90,78 @@ def test_a_tiff_that_is_cut_short_is_refused(tmp_path, keywords, share, compress
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     with pytest.raises(ValueError, match="cannot be read as TIFF"):
         read(path)
+
+
+@pytest.mark.parametrize("how", ["marked as RGBA", "page by page"])
+def test_a_stack_as_scripts_save_it_is_a_stack(tmp_path, how):
+    stack, path = STACK[:4, 0], tmp_path / "in.tif"
+    if how == "page by page":
+        for plane in stack:
+            tifffile.imwrite(path, plane, append=True)
+    else:
+        tifffile.imwrite(path, stack, photometric="rgb", planarconfig="separate")
+    nsd.denoise_file(path, tmp_path / "out.tif", **QUICK)
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "out.tif"), expected(stack, "QYX"))
+
+
+def test_imagej_channels_that_are_stored_as_colours_are_not_mixed(tmp_path):
+    image = np.moveaxis(STACK[:3, 0], 0, -1)
+    marked = {"description": "ImageJ=1.5\nchannels=3\n", "metadata": None}
+    tifffile.imwrite(tmp_path / "in.tif", image, photometric="rgb", **marked)
+    nsd.denoise_file(tmp_path / "in.tif", tmp_path / "out.tif", **QUICK)
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "out.tif"), expected(image, "YXC"))
+
+
+@pytest.mark.parametrize("imagej", [False, True])
+def test_a_page_that_keeps_its_stacks_description_is_read(tmp_path, imagej):
+    tifffile.imwrite(tmp_path / "stack.tif", STACK[:, 0], imagej=imagej)
+    with Image.open(tmp_path / "stack.tif") as picture:
+        picture.save(tmp_path / "page.tif", compression="tiff_lzw")
+    np.testing.assert_array_equal(read(tmp_path / "page.tif")[1], STACK[0, 0])
+
+
+@pytest.mark.parametrize("unit", ["um", "µm", "\N{GREEK SMALL LETTER MU}m", "micron", "Microns"])
+def test_micrometres_are_known_however_they_are_spelt(tmp_path, unit):
+    tifffile.imwrite(tmp_path / "x.tif", STACK[0, 0], resolution=(5, 5), metadata={"unit": unit})
+    assert read(tmp_path / "x.tif")[0].axis("X") == Axis("X", 0.2, "micrometer")
+
+
+def test_every_file_of_a_split_ome_tiff_is_an_input(tmp_path):
+    planes = "".join(
+        f'<TiffData FirstC="{c}" IFD="0" PlaneCount="1">'
+        f'<UUID FileName="{c}.ome.tif">urn:uuid:{c}</UUID></TiffData>'
+        for c in (0, 1)
+    )
+    for c in (0, 1):
+        xml = (
+            '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
+            f'UUID="urn:uuid:{c}"><Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XYCZT" '
+            f'Type="uint16" SizeX="30" SizeY="24" SizeC="2" SizeZ="1" SizeT="1">{planes}'
+            "</Pixels></Image></OME>"
+        )
+        tifffile.imwrite(tmp_path / f"{c}.ome.tif", STACK[0, c], description=xml, metadata=None)
+    np.testing.assert_array_equal(read(tmp_path / "0.ome.tif")[1], STACK[0])
+    assert len(pair_up([tmp_path], tmp_path / "out")) == 1
+    with pytest.raises(ValueError, match="overwrite an input"):
+        nsd.denoise_file(tmp_path / "0.ome.tif", tmp_path / "1.ome.tif", overwrite=True)
+
+
+@pytest.mark.parametrize(("shape", "axes"), [((20, 24, 6), "XYZ"), ((1, 24, 20), None)])
+def test_another_order_of_the_axes_leaves_the_geometry(tmp_path, shape, axes):
+    affine = np.array([[0, -2, 0, 5], [1, 0, 0, 6], [0, 0, 3, 7], [0, 0, 0, 1.0]])
+    nibabel.Nifti1Image(flat(shape), affine).to_filename(tmp_path / "in.nii")
+    nsd.denoise_file(tmp_path / "in.nii", tmp_path / "out.nii", axes=axes, **QUICK)
+    result = nibabel.load(tmp_path / "out.nii")
+    assert (result.shape, result.affine.tolist()) == (shape, affine.tolist())
+    assert result.get_fdata().std() < 4
+
+
+def test_a_lone_channel_keeps_its_name_and_a_lone_plane_fits_a_png(tmp_path):
+    tifffile.imwrite(tmp_path / "x.ome.tif", STACK[0, 0], metadata={"Channel": {"Name": "DAPI"}})
+    nsd.denoise_file(tmp_path / "x.ome.tif", tmp_path / "x.zarr", **QUICK)
+    assert read(tmp_path / "x.zarr")[0].channel_names == ("DAPI",)
+    nsd.denoise_file(STACK[:1, :1], tmp_path / "x.png", keep_type=True, **QUICK)
+    assert read(tmp_path / "x.png")[1].shape == (24, 30)
 
 
 @pytest.mark.parametrize("version", ["0.4", "0.5"])

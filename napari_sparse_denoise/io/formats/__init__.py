@@ -8,10 +8,10 @@ from .mrc import MRC
 from .nifti import NIFTI
 from .ome_zarr import OME_ZARR
 from .pictures import JPEG, NPY, PNG
-from .tiff import LSM, TIFF
+from .tiff import LSM, OME_TIFF, TIFF
 from .vendors import CZI, LIF, ND2
 
-_FORMATS = (TIFF, OME_ZARR, NIFTI, MRC, PNG, NPY, JPEG, LSM, DICOM, CZI, ND2, LIF)
+_FORMATS = (TIFF, OME_TIFF, OME_ZARR, NIFTI, MRC, PNG, NPY, JPEG, LSM, DICOM, CZI, ND2, LIF)
 _BY_SUFFIX = {suffix: kind for kind in _FORMATS for suffix in kind.suffixes}
 #: The usual suffix of each thing that can be written.
 WRITTEN = ("tif", "ome.tif", "ome.zarr", "nii.gz", "nii", "mrc", "png", "npy")

@@ -46,6 +46,7 @@ class Format:
     """`read` takes a path and the number of an image in it, of which there are `count`.
 
     `check` raises `ValueError` for a dataset that `write` could not hold; it reads no pixels.
+    `companions` are the other files that an image is read from.
     """
 
     name: str
@@ -54,6 +55,7 @@ class Format:
     write: Callable[[Path, Dataset, Options, Tick], None] | None = None
     check: Callable[[Dataset], None] = lambda _: None
     count: Callable[[Path], int] = lambda _: 1
+    companions: Callable[[Path], list[Path]] = lambda _: []
 
 
 def library(module: str, extra: str, package: str | None = None) -> Any:

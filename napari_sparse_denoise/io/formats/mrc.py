@@ -48,6 +48,8 @@ def write(path: Path, dataset: Dataset, options: Options, tick: Tick) -> None:
         file.voxel_size = [axis.step_in("angstrom") * axis.is_calibrated for axis in space]
         for key, value in fields.items():
             file.header[key] = value
+        if len(shape) == 3:
+            file.header.ispg = max(1, file.header.ispg) if "Z" in dataset.letters else 0
         offset = file.header.nbytes + int(file.header.nsymbt)
 
     # By plain writes: a mapped file would stay in memory, and crash on a full disk.
@@ -68,6 +70,8 @@ def write(path: Path, dataset: Dataset, options: Options, tick: Tick) -> None:
             means.mean(),
         )
         file.header.rms = np.sqrt(variances.mean() + means.var())
+        if not np.isfinite(means).all():
+            file.reset_header_stats()
 
 
 MRC = Format("MRC", (".mrc", ".map", ".rec", ".mrcs", ".st"), read, write, check)

@@ -58,7 +58,7 @@ def read_levels(path: Path, number: int = 0) -> list[Dataset]:
         units = (axis.get("unit") for axis in described)
         axes = tuple(map(Axis.of, guess_axes(labels, array.shape), steps, units, origins))
         dataset = Dataset(array, axes)
-        named = "C" in dataset.letters and len(names) == dataset.size("C") and all(names)
+        named = len(names) == dataset.size("C") and all(names)
         levels.append(replace(dataset, channel_names=names if named else ()))
     return levels
 
@@ -186,8 +186,8 @@ class Store:
         """Names, and the display ranges that must go with them, from each middle plane."""
         channels = []
         for number, name in enumerate(self._like.channel_names):
-            key = [n // 2 for n in top.shape[:-2]]
-            key[self._like.letters.index("C")] = number
+            sizes = zip(self._like.letters[:-2], top.shape, strict=False)
+            key = [number if letter == "C" else size // 2 for letter, size in sizes]
             plane = np.ma.masked_invalid(top[tuple(key)]).compressed()
             low, high = (float(plane.min()), float(plane.max())) if len(plane) else (0, 1)
             window = {"min": low, "max": high, "start": low, "end": high}

@@ -1,12 +1,12 @@
 """TIFF: plain, ImageJ, OME and BigTIFF, through tifffile."""
 
-import codecs
 import math
+import re
 import struct
 import weakref
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -19,22 +19,24 @@ from ...pipeline.axes import guess_axes
 from ...pipeline.image import Window
 from ..arrays import RawArray, nbytes, pieces
 from ..dataset import Axis, Dataset, plain
-from .base import Format, Options, Tick, library
+from .base import Format, Options, Tick, check_type, library
 
 # A compressed file up to this size is unpacked at once, and a plane up to it written at once.
 _SMALL = 2**26
 _CLASSIC_LIMIT = 2**32 - 2**26
 _TILE = 512
+_DISPLAY = ("mode", "LUTs", "Ranges", "Labels")
+_MICROMETRES = {"CENTIMETER": 1e4, "MILLIMETER": 1e3, "MICROMETER": 1}
 _OME_TYPES = ("int8", "int16", "int32", "uint8", "uint16", "uint32", "float32", "float64")
 
 
 def count(path: Path) -> int:
-    with tifffile.TiffFile(path) as file:
+    with _open(path) as file:
         return len(_series(file))
 
 
 def read(path: Path, number: int) -> Dataset:
-    with tifffile.TiffFile(path) as file:
+    with _open(path) as file:
         series = _series(file)[number]
         _check_whole(file, series)
         dataset = _describe(file, series)
@@ -57,8 +59,29 @@ def read(path: Path, number: int) -> Dataset:
 
 def describe(path: Path) -> Dataset:
     """The first image's calibration. Its `data` has a shape, but no values."""
-    with tifffile.TiffFile(path) as file:
+    with _open(path) as file:
         return _describe(file, file.series[0])
+
+
+def companions(path: Path) -> list[Path]:
+    """The files over which an OME-TIFF is spread."""
+    with _open(path) as file:
+        pages = (page for series in file.series if series.is_multifile for page in series if page)
+        return sorted({Path(page.parent.filehandle.path) for page in pages})
+
+
+def _open(path: Path) -> tifffile.TiffFile:
+    """Open a file, without its description where that misleads."""
+    with tifffile.TiffFile(path) as file:
+        first, count = file.pages.first, len(file.pages)
+        # Pillow copies a stack's description to the one page that it saves of it.
+        stale = count == 1 and first.compression != tifffile.COMPRESSION.NONE
+        stale &= (file.imagej_metadata or {}).get("images", 1) > 1
+        # A stack that was written a page at a time has a description on each.
+        by_page = file.is_shaped and count > 1 and len(file.series) == count
+    return tifffile.TiffFile(
+        path, is_imagej=False if stale else None, is_shaped=False if by_page else None
+    )
 
 
 def _series(file: tifffile.TiffFile) -> list[Any]:
@@ -71,8 +94,6 @@ def _check_whole(file: tifffile.TiffFile, series: Any) -> None:
     stated = math.prod(series.shape)
     if file.is_imagej and len(file.series) == 1:
         stated = (file.imagej_metadata or {}).get("images", 1) * series.keyframe.size
-    elif file.is_shaped and len(file.series) == 1 and file.shaped_metadata:
-        stated = math.prod(file.shaped_metadata[0].get("shape", series.shape))
     handle, tiff = file.filehandle, file.tiff
     handle.seek(file.pages.next_page_offset or 0)
     last_link = handle.read(tiff.offsetsize)
@@ -88,18 +109,28 @@ def _check_whole(file: tifffile.TiffFile, series: Any) -> None:
 
 def _describe(file: tifffile.TiffFile, series: Any) -> Dataset:
     coloured = series.keyframe.photometric.name in ("RGB", "YCBCR")
-    labels = [letter if letter != "S" or coloured else "C" for letter in series.axes]
+    samples = "S" if coloured else "C"
+    if file.is_shaped and series.axes[-1] != "S":
+        # Unless it is told otherwise, tifffile marks any three or four planes as colour.
+        samples = samples if "axes" in (file.shaped_metadata or [{}])[0] else "Q"
+    labels = series.axes.replace("S", samples)
     dataset = plain(series, guess_axes(labels, series.shape))
     if file.is_ome and file.ome_metadata:
         images = ElementTree.fromstring(file.ome_metadata).findall("{*}Image/{*}Pixels")
         steps, names = _ome_calibration(images[file.series.index(series)])
-        native = {"ome": True}
+        native: dict[str, Any] = {"ome": True}
     else:
         (steps, names), native = _other_calibration(file, series.keyframe), {}
     axes = tuple(
         Axis.of(axis.letter, *steps.get(own, ()))
         for axis, own in zip(dataset.axes, series.axes, strict=True)
     )
+    imagej = file.imagej_metadata or {}
+    native["imagej"] = dataset.letters, {key: imagej[key] for key in _DISPLAY if key in imagej}
+    native["inverted"] = series.keyframe.photometric == tifffile.PHOTOMETRIC.MINISWHITE
+    if imagej.get("channels", 1) > 1 and "C" not in dataset.letters:
+        # ImageJ's channels, stored as if they were colours.
+        dataset = replace(dataset, treated_as=dataset.letters.replace("S", "C"))
     names = names if len(names) == dataset.size("C") and all(names) else []
     return replace(dataset, axes=axes, channel_names=tuple(names), native=native)
 
@@ -118,14 +149,15 @@ def _other_calibration(file: tifffile.TiffFile, page: Any) -> tuple[dict[str, An
     metadata = file.imagej_metadata or next(iter(file.shaped_metadata or []), {})
     sizes = [1 / count if count else None for count in page.resolution]
     unit = metadata.get("unit")
-    if unit is None and page.resolutionunit == tifffile.RESUNIT.CENTIMETER:
-        unit, sizes = "µm", [size and 1e4 * size for size in sizes]
+    if unit is None and (factor := _MICROMETRES.get(tifffile.RESUNIT(page.resolutionunit).name)):
+        unit, sizes = "µm", [size and factor * size for size in sizes]
     elif unit is None and page.resolutionunit != tifffile.RESUNIT.NONE:
         sizes = [None, None]  # Dots per inch are for printing.
 
     def text(key: str, default: Any) -> str:
         # ImageJ escapes all that is not ASCII.
-        return codecs.decode(str(metadata.get(key, default)).encode("latin-1"), "unicode_escape")
+        escaped = str(metadata.get(key, default))
+        return re.sub(r"\\u([0-9A-Fa-f]{4})", lambda code: chr(int(code[1], 16)), escaped)
 
     return {
         "X": (sizes[0], text("unit", unit)),
@@ -147,7 +179,7 @@ class _Packed:
 
     @cached_property
     def _array(self) -> Any:
-        file = tifffile.TiffFile(self._path)
+        file = _open(self._path)
         weakref.finalize(self, file.close)
         store = _series(file)[self._number].aszarr(level=0)
         return library("zarr", "zarr").open(store, mode="r")
@@ -179,8 +211,10 @@ def write(path: Path, dataset: Dataset, options: Options, tick: Tick) -> None:
     if not for_imagej and dtype.name in _OME_TYPES and (wants_ome or "Q" not in dataset.letters):
         keywords = {"ome": True, "metadata": _ome_metadata(dataset)}
     else:
+        letters, display = dataset.native.get("imagej", ("", {}))
         resolution = (1 / x.step, 1 / y.step_in(x.unit))
         keywords = {"imagej": for_imagej, "ome": False, "metadata": _imagej_metadata(dataset)}
+        keywords["metadata"] |= display if for_imagej and letters == dataset.letters else {}
         keywords |= {"resolution": resolution, "resolutionunit": "NONE"}
 
     shape = dataset.data.shape
@@ -199,7 +233,11 @@ def write(path: Path, dataset: Dataset, options: Options, tick: Tick) -> None:
         shape=shape,
         dtype=dtype,
         bigtiff=big,
-        photometric="rgb" if rgb else "minisblack",
+        photometric="rgb"
+        if rgb
+        else "miniswhite"
+        if dataset.native.get("inverted")
+        else "minisblack",
         planarconfig="contig" if rgb else None,
         tile=(_TILE, _TILE) if tiled else None,
         compression="zlib" if options.compress else None,
@@ -235,5 +273,10 @@ def _imagej_metadata(dataset: Dataset) -> dict[str, Any]:
     return metadata
 
 
-TIFF = Format("TIFF", (".ome.tif", ".ome.tiff", ".tif", ".tiff", ".btf"), read, write, count=count)
+TIFF = Format("TIFF", (".tif", ".tiff", ".btf"), read, write, count=count, companions=companions)
+OME_TIFF = replace(
+    TIFF,
+    suffixes=(".ome.tif", ".ome.tiff", ".ome.btf"),
+    check=partial(check_type, allowed=" ".join(_OME_TYPES), what="OME-TIFF"),
+)
 LSM = Format("LSM", (".lsm",), read, count=count)
