@@ -72,23 +72,20 @@ def parallel(folder):
     results = []
 
     def timed(**keywords):
-        times = []
-        for _ in range(2):
-            output = folder / f"{len(results)}.zarr"
-            started = time.perf_counter()
-            nsd.denoise_file(source, output, model, check_noise=False, **keywords)
-            times.append(time.perf_counter() - started)
-            results.append(hash(only_source(output).read().data[:].tobytes()))
-        return min(times)
+        output = folder / f"{len(results)}.zarr"
+        started = time.perf_counter()
+        nsd.denoise_file(source, output, model, check_noise=False, **keywords)
+        elapsed = time.perf_counter() - started
+        results.append(hash(only_source(output).read().data[:].tobytes()))
+        return elapsed
 
     def on_cluster(workers):
         with LocalCluster(n_workers=workers, threads_per_worker=1, **LOOPBACK) as c, Client(c):
-            return timed()
+            return min(timed(), timed())
 
-    for what, one, two in (
-        ("threads", timed(threads=1), timed(threads=2)),
-        ("worker processes", on_cluster(1), on_cluster(2)),
-    ):
+    # The best of several turns, so that a busy spell hits both alike.
+    threads = np.min([[timed(threads=n) for n in (1, 2)] for _ in range(4)], axis=0)
+    for what, one, two in ("threads", *threads), ("worker processes", *map(on_cluster, (1, 2))):
         note = f"{two:.1f} s against {one:.1f} s"
         report(f"Two {what} over one", one / two, "×", at_least=1.7, note=note)
     report("Different outputs among those", len(set(results)), at_most=1, digits=0)
@@ -96,6 +93,7 @@ def parallel(folder):
 
 def run(data):
     with tempfile.TemporaryDirectory() as folder:
-        parallel(Path(folder))
         for suffix in ("ome.zarr", "tif"):
             streaming(folder, suffix)
+        # Last, as a cluster leaves settings for malloc in the environment that slow our children.
+        parallel(Path(folder))
