@@ -31,5 +31,5 @@ if command -v apt-get >/dev/null; then
 fi
 
 [[ -x $venv/bin/python ]] || "$python" -m venv "$venv"
-"$venv/bin/python" -m pip install --quiet --editable ".[test,lint]" "napari[$qt]"
+"$venv/bin/python" -m pip install --quiet --no-compile --editable ".[test,lint]" "napari[$qt]"
 QT_API=$qt exec ${display[@]+"${display[@]}"} "$venv/bin/python" -m pytest --numprocesses 2 "$@"

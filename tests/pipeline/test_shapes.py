@@ -143,8 +143,18 @@ def test_any_layout_keeps_its_shape_and_range(method, others, height, width, ran
     assert image.min() - 5 < result.min() <= result.max() < image.max() + 5
 
 
-@pytest.mark.parametrize(("shape", "axes"), [((2048, 2048), "YX"), ((64, 256, 256), "ZYX")])
-def test_patches_are_never_all_held_at_once(denoiser, shape, axes):
+# One for each way of going through patches: LSSC and NCSR share low rank's, and Auto adds TV to it.
+@pytest.mark.parametrize(
+    ("denoiser", "axes"),
+    [
+        *((name, axes) for name in ("ksvd", "ddtf") for axes in ("YX", "ZYX")),
+        ("low_rank", "YX"),
+        ("auto", "ZYX"),
+        ("kpca", "ZYX"),
+    ],
+)
+def test_patches_are_never_all_held_at_once(denoiser, axes):
+    shape = {"YX": (2048, 2048), "ZYX": (64, 256, 256)}[axes]
     image = flat(shape).astype(np.float32)
     tracemalloc.start()
     try:

@@ -34,7 +34,8 @@ def test_kernels_run_on_a_plain_processor_with_no_writable_cache():
 import numba.core.caching, numpy as np
 numba.core.caching.CacheImpl._locator_classes = []
 import napari_sparse_denoise as nsd
-assert nsd.algorithms.core.simd.LANES == 16
+from napari_sparse_denoise.algorithms.core import simd
+assert simd.LANES == 16
 step = np.repeat([0.0, 100.0], 24) + np.zeros((48, 1))
 error = nsd.denoise(step + np.random.default_rng(0).normal(0, 10, step.shape), "ksvd") - step
 assert error.std() < 4, error.std()
