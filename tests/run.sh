@@ -32,4 +32,4 @@ fi
 
 [[ -x $venv/bin/python ]] || "$python" -m venv "$venv"
 "$venv/bin/python" -m pip install --quiet --no-compile --editable ".[test,lint]" "napari[$qt]"
-QT_API=$qt exec ${display[@]+"${display[@]}"} "$venv/bin/python" -m pytest --numprocesses 2 "$@"
+QT_API=$qt exec ${display[@]+"${display[@]}"} "$venv/bin/python" -m pytest --numprocesses 2 --dist worksteal "$@"
