@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -195,3 +196,10 @@ def check_sparsity(sparsity: int | None, n_atoms: int) -> None:
             f"sparsity ({sparsity}) cannot be above n_atoms ({n_atoms}); "
             "lower sparsity or raise n_atoms"
         )
+
+
+def with_default(name: str, default: Any) -> Any:
+    """One of K-SVD's fields, with another default."""
+    field = KSVD.model_fields[name]
+    bounds = {key: value for bound in field.metadata for key, value in asdict(bound).items()}
+    return Field(default, title=field.title, description=field.description, **bounds)

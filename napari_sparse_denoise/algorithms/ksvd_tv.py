@@ -1,7 +1,6 @@
 """K-SVD with two-stage learning and a total-variation term."""
 
-from dataclasses import asdict
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -10,7 +9,7 @@ from .base import Noise, Samples, State, Tick, check_shape
 from .core import scales
 from .core.linalg import Floats
 from .core.total_variation import chambolle
-from .ksvd import KSVD
+from .ksvd import KSVD, with_default
 
 _TV_STEPS = 24
 # Those steps spread a change by about four pixels; at this distance it is lost in rounding.
@@ -18,13 +17,6 @@ _TV_REACH = 12
 # The variance of the noise that K-SVD leaves behind, as it bears on the TV weight.
 _LEFTOVER = 0.0055
 _MOST_WEIGHT = 0.1
-
-
-def _with_default(name: str, default: Any) -> Any:
-    """One of K-SVD's fields, with another default."""
-    field = KSVD.model_fields[name]
-    bounds = {key: value for bound in field.metadata for key, value in asdict(bound).items()}
-    return Field(default, title=field.title, description=field.description, **bounds)
 
 
 class KSVDTV(KSVD):
@@ -52,10 +44,10 @@ class KSVDTV(KSVD):
     coarse_share: ClassVar[float] = 0.95
 
     # TV removes stray specks, so the coding can afford to keep more.
-    n_scales: int = _with_default("n_scales", 3)
-    n_iter: int = _with_default("n_iter", 16)
-    tolerance: float = _with_default("tolerance", 0.95)
-    significance: float = _with_default("significance", 3.4)
+    n_scales: int = with_default("n_scales", 3)
+    n_iter: int = with_default("n_iter", 16)
+    tolerance: float = with_default("tolerance", 0.95)
+    significance: float = with_default("significance", 3.4)
 
     coder: Literal["two-stage", "omp", "alm"] = Field(
         "two-stage",

@@ -16,7 +16,7 @@ from .core.linalg import Floats, Indices, add_scaled, dot, multiply_rows
 from .core.matching import Members
 from .core.simd import LANES, fma, if_greater, load, multiply, splat, store
 from .groupwise import Chain, GroupFilter, GroupMethod, Round
-from .ksvd import KSVD, check_sparsity
+from .ksvd import KSVD, check_sparsity, with_default
 
 _ROUNDS = [Round(1.7, 0.45), Round(0.35, 0.3), Round(0.04, 0.2)]
 # An atom is taken if it explains this much of each patch, in units of the noise's variance.
@@ -55,14 +55,7 @@ class LSSC(GroupMethod):
     name: ClassVar[str] = "lssc"
     title: ClassVar[str] = "LSSC"
 
-    n_atoms: int = Field(
-        128,
-        ge=8,
-        le=2048,
-        title="Atoms",
-        description="How many patterns the dictionary holds. More can follow richer textures, "
-        "and take longer.",
-    )
+    n_atoms: int = with_default("n_atoms", 128)
     sparsity: int | None = Field(
         None,
         ge=1,

@@ -17,8 +17,8 @@ from ..pipeline.image import Image
 from ..pipeline.model import Model
 from ..pipeline.plan import ModelPlan, Plan
 from ..pipeline.progress import Progress, ProgressCallback
-from ..pipeline.settings import Settings, make_method, validated
-from .dataset import Axis, Dataset
+from ..pipeline.settings import parse, validated
+from .dataset import Dataset, plain
 from .formats import Options, dicom, format_of, split_name, writer_for
 from .formats.nifti import NIFTI
 from .formats.pictures import PNG
@@ -41,10 +41,7 @@ class Recipe:
             if extra := self.keywords.keys() - _WITH_A_MODEL:
                 raise ValueError(f"{min(extra)}: is settled by the model; leave it out")
             return
-        own = {k: v for k, v in self.keywords.items() if k != "training"}
-        shared = {name: own.pop(name) for name in Settings.model_fields if name in own}
-        validated(Settings, shared)
-        make_method(self.method, own)
+        parse(self.method, {k: v for k, v in self.keywords.items() if k != "training"})
 
     def plan(self, dataset: Dataset) -> Plan:
         if isinstance(self.method, Model):
@@ -202,7 +199,7 @@ def denoise_file(
     is_pyramid = isinstance(source, Sequence) and len(source) and hasattr(source[0], "shape")
     image = Image(source[0] if is_pyramid else source, axes)
     check_apart(files_behind(image.data), [output])
-    dataset = Dataset(image.data, tuple(map(Axis, image.axes)))
+    dataset = plain(image.data, image.axes)
     write_result(recipe.plan(dataset), dataset, output, options, None, progress)
 
 

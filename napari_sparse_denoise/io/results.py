@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ..algorithms import Tick
 from ..pipeline.image import Block
 from ..pipeline.model import Model
 from ..pipeline.plan import Plan
@@ -21,7 +20,7 @@ from .arrays import RawArray, nbytes
 from .dataset import Dataset, without_values
 from .formats import Options, writer_for
 from .formats.ome_zarr import OME_ZARR, Store
-from .sources import stamp
+from .sources import holds_zarr, stamp
 
 _WRITING_SHARE = 0.05
 
@@ -47,8 +46,7 @@ def check_free(output: Path, options: Options) -> None:
         return
     if not options.overwrite:
         raise FileExistsError(f"{output} exists and is not this job's result; allow overwrite")
-    is_store = any((output / mark).exists() for mark in ("zarr.json", ".zgroup", ".zarray"))
-    if output.is_dir() and not is_store and any(output.iterdir()):
+    if output.is_dir() and not holds_zarr(output) and any(output.iterdir()):
         raise FileExistsError(f"{output} is a folder of other files, and is never replaced")
 
 
@@ -113,14 +111,14 @@ def write_result(
     return model
 
 
-def write_dataset(output: Path, dataset: Dataset, tick: Tick = lambda _: None) -> None:
+def write_dataset(output: Path, dataset: Dataset) -> None:
     """Write an image as it is, in place of any that the user has agreed to replace."""
     kind, options = writer_for(output), Options(overwrite=True)
     assert kind.write
     kind.check(dataset)
     check_free(output, options)
     with _workshop(output, None) as draft:
-        kind.write(draft, dataset, options, tick)
+        kind.write(draft, dataset, options, lambda _: None)
         _move_into_place(draft, output)
 
 

@@ -78,7 +78,7 @@ def sources_in(path: Path, skipped: Collection[Path] = ()) -> list[Source]:
     """
     if not path.exists():
         raise FileNotFoundError(f"{path}: no such file or folder")
-    if not path.is_dir() or _is_zarr(path):
+    if not path.is_dir() or format_of(path) is OME_ZARR or holds_zarr(path):
         try:
             with _explained(_format(path)):
                 count = max(1, _format(path).count(path))
@@ -113,8 +113,8 @@ def only_source(path: Path) -> Source:
     return sources[0]
 
 
-def _is_zarr(path: Path) -> bool:
-    return format_of(path) is OME_ZARR or any((path / mark).exists() for mark in _ZARR_MARKS)
+def holds_zarr(folder: Path) -> bool:
+    return any((folder / mark).exists() for mark in _ZARR_MARKS)
 
 
 def _is_dicom(path: Path) -> bool:

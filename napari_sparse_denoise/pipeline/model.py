@@ -59,10 +59,10 @@ class Model:
         """A line for each channel and colour. `numbers` name the channels, if they are a part."""
         colours = len(self.channels[0].stabiliser.noise)
         every = range(len(self.channels)) if len(self.channels) > 1 else None
-        lines = []
-        for i, label in enumerate(channel_labels(numbers or every, colours)):
+        labels, lines = channel_labels(numbers or every, colours), []
+        for i, (label, noise) in enumerate(zip(labels, self.noise, strict=True)):
             choice = self.explain(i // colours) if i % colours == colours - 1 else ""
-            lines.append(f"{label}{': ' * bool(label)}{self.noise[i]}. {choice}".rstrip())
+            lines.append(f"{label}{': ' * bool(label)}{noise}. {choice}".rstrip())
         return lines
 
     def record(self) -> dict[str, Any]:

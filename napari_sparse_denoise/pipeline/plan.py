@@ -16,7 +16,7 @@ from .image import Image, Window
 from .job import Job
 from .model import Model
 from .progress import ProgressCallback
-from .settings import Settings, make_method, validated
+from .settings import parse
 from .sinks import Sink, allocate
 from .tiles import grow, tile_shape, within
 
@@ -30,9 +30,7 @@ class Plan:
     def __init__(
         self, image: Any, method: str, *, axes: str | None, training: Any = None, **keywords: Any
     ) -> None:
-        shared = {name: keywords.pop(name) for name in Settings.model_fields if name in keywords}
-        self.settings = validated(Settings, shared)
-        chosen = make_method(method, keywords)
+        self.settings, chosen = parse(method, keywords)
         self.image = Image(image, axes, span_time=self.settings.span_time)
         self.method = chosen.resolve(self.image.geometry(self.settings.spacing))
         self.settings.known_noise(0, self.image.n_channels, self.image.n_colours)

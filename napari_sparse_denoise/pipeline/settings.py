@@ -99,6 +99,13 @@ class Settings(BaseModel):
         return self.noise[channel * colours : (channel + 1) * colours]
 
 
+def parse(method: str, keywords: dict[str, Any]) -> tuple[Settings, Method]:
+    """The shared settings among these keywords, and the method with the rest."""
+    shared = {name: keywords[name] for name in Settings.model_fields if name in keywords}
+    own = {name: value for name, value in keywords.items() if name not in shared}
+    return validated(Settings, shared), make_method(method, own)
+
+
 def make_method(name: str, parameters: dict[str, Any]) -> Method:
     """The method called `name`, with these parameters."""
     if not isinstance(name, str) or name not in METHODS:
