@@ -11,26 +11,9 @@ from hypothesis import strategies as st
 import napari_sparse_denoise as nsd
 from napari_sparse_denoise.pipeline import model_file
 from napari_sparse_denoise.pipeline.plan import ModelPlan
-from tests.helpers import blurred_noise, flat, noisy, rms, salt_and_pepper, scene
+from tests.helpers import blurred_noise, flat, rms, salt_and_pepper, scene
 
-FORMAT_1 = Path(__file__).with_name("format_1.npz")
-
-
-def fixture_image():
-    """What the stored model was fitted on: two channels, the second with hot pixels."""
-    clean = 50 + 150 * np.stack([scene()[:96, 100:196]] * 2)
-    image = noisy(clean, 10)
-    image[1, 5::30, 5::30] += 500
-    return image, clean
-
-
-def test_a_model_of_format_1_opens_whole():
-    model = nsd.load_model(FORMAT_1)
-    assert (model.method.name, model.settings.strength) == ("auto", 1.1)
-    assert [noise.sigma for noise in model.noise] == pytest.approx([10, 10], rel=0.06)
-    assert model.explain(1).startswith("Mended")
-    image, clean = fixture_image()
-    assert rms(model.apply(image, axes="CYX"), clean) < 3
+FORMAT_1 = Path(__file__).parents[1] / "released/format_1/auto_hot_pixels/model.npz"
 
 
 def described(model):

@@ -9,6 +9,7 @@ from tests.helpers import flat, noisy, rician, scene, with_noise
 
 CLEAN = 20 + 200 * scene()[100:164, 100:180]
 STACK = noisy(np.stack([CLEAN[:32, :40]] * 6), 10)
+FORMAT_1 = Path(__file__).parents[1] / "released/format_1/given_noise.json"
 BLOBS = nsd.Correlation(plane=[[1, 0.3], [0.3, 0.1]])
 
 
@@ -81,7 +82,7 @@ def test_it_cites_what_was_used_and_nothing_else(made, image, method, keywords, 
 
 
 def test_a_record_of_format_1_opens_and_runs():
-    record = nsd.read_record(Path(__file__).with_name("format_1.json"))
+    record = nsd.read_record(FORMAT_1)
     image = with_noise("photon", CLEAN)
     camera = nsd.PoissonGaussianNoise(gain=1)
     np.testing.assert_array_equal(replay(record, image=image), nsd.denoise(image, noise=camera))
@@ -99,7 +100,7 @@ def test_a_record_of_format_1_opens_and_runs():
     ],
 )
 def test_a_changed_record_is_refused_and_never_becomes_code(tmp_path, change, words):
-    fields = json.loads(Path(__file__).with_name("format_1.json").read_bytes())
+    fields = json.loads(FORMAT_1.read_bytes())
     (tmp_path / "x.json").write_text(json.dumps(fields | change))
     with pytest.raises(ValueError, match=words):
         nsd.read_record(tmp_path / "x.json")
