@@ -101,13 +101,14 @@ contributions:
     - command: napari-sparse-denoise.read
       accepts_directories: true
       filename_patterns:
-        ["*.nii", "*.nii.gz", "*.mrc", "*.mrcs", "*.map", "*.rec", "*.st", "*.dcm", "*.ima",
-         "*.czi", "*.nd2", "*.lif"]
+        ["*.nii", "*.nii.gz", "*.hdr", "*.hdr.gz", "*.mrc", "*.mrc.gz", "*.mrcs", "*.map",
+         "*.map.gz", "*.rec", "*.st", "*.ali", "*.dcm", "*.dicom", "*.ima", "*.czi", "*.nd2",
+         "*.lif", "*.h5", "*.hdf5", "*.hdf", "*.nwb", "*.ims", "*.companion.ome"]
   writers:
     - command: napari-sparse-denoise.write
       display_name: With calibration
       layer_types: [image]
-      filename_extensions: [.ome.tif, .tif, .ome.zarr, .nii.gz, .nii, .mrc]
+      filename_extensions: [.ome.tif, .tif, .ome.zarr, .nii.gz, .nii, .mrc, .dcm]
   sample_data:
     - command: napari-sparse-denoise.cells
       key: cells

@@ -1,6 +1,6 @@
 """An impulse filter that replaces bad pixels by support-vector regression."""
 
-import warnings
+import threading
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from . import papers
 from .base import Geometry, Method, Noise, Samples, State, Tick, named, part_named, part_of
 from .core import impulses
 from .core.linalg import Floats
+from .core.quiet import ignoring
 from .core.threads import batches, thread_map
 
 _FIRST_REACH = 5
@@ -245,12 +246,16 @@ def _learn_ramps(rng: np.random.Generator) -> State:
     return _fit_svr(windows, clean[found], C=1000, epsilon=0.001, gamma=0.03, max_iter=50_000)
 
 
+# scikit-learn checks its arguments under `catch_warnings`, in which threads must not overlap.
+_fitting = threading.Lock()
+
+
 def _fit_svr(features: Values | Floats, targets: Values, **options: float) -> State:
     # Importing scikit-learn takes most of a second, which other methods should not pay.
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import SVR
 
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with _fitting, ignoring(ConvergenceWarning):
         svr = SVR(**options).fit(features, targets)
     return {
         "vectors": svr.support_vectors_,

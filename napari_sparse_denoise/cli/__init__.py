@@ -1,5 +1,6 @@
 """The ``sparse-denoise`` command."""
 
+import io
 import sys
 from importlib import import_module
 from typing import Any
@@ -18,6 +19,12 @@ _COMMANDS = {
 
 
 class _Commands(click.Group):
+    def main(self, *args: Any, **keywords: Any) -> Any:
+        # A pipe on Windows has no σ, and a file's name may fit no encoding.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*args, **keywords)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -39,7 +46,20 @@ class _Commands(click.Group):
             click.echo("\nStopped. Run it again to go on.", err=True)
             sys.exit(130)
         except (ImportError, MemoryError, OSError, TypeError, ValueError) as error:
-            raise click.ClickException(one_line(error)) from None
+            raise click.ClickException(one_line(with_flags(str(error) or repr(error)))) from None
+
+
+def with_flags(message: str) -> str:
+    """Advice in the command's own words."""
+    for words, advice in (
+        ("allow overwrite", "add --overwrite"),
+        ("turn off check_noise", "add --no-check-noise"),
+        ("keep an 8 or 16-bit type", "add --keep-type for 8 or 16-bit input"),
+        ("leave keep_type off", "leave out --keep-type"),
+        ("choose the dataset from", "give --dataset one of"),
+    ):
+        message = message.replace(words, advice)
+    return message
 
 
 def one_line(text: object) -> str:

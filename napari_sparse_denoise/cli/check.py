@@ -8,9 +8,11 @@ from typing import Any
 import click
 import numpy as np
 
-from ..io.batch import check_apart
+from ..io.arrays import calibrated
 from ..io.dataset import Dataset, without_values
 from ..io.formats import writer_for
+from ..io.formats.pictures import PNG
+from ..io.naming import check_apart
 from ..io.records import read_record
 from ..io.results import write_dataset
 from ..io.sources import only_source
@@ -19,7 +21,16 @@ from ..pipeline.model import load_model
 from ..quality.check import CheckOptions
 from ..quality.check import check as run_check
 from . import one_line
-from .options import AXES, EXISTING, NEW_FILE, keywords_from, noise_options, options, progress_bar
+from .options import (
+    AXES,
+    DATASET,
+    EXISTING,
+    NEW_FILE,
+    keywords_from,
+    noise_options,
+    options,
+    progress_bar,
+)
 
 _PARAMETERS = [
     click.Argument(["raw"], type=EXISTING),
@@ -33,6 +44,7 @@ _PARAMETERS = [
         ["--model"], type=EXISTING, help="The saved model that made the result, if one did."
     ),
     AXES,
+    DATASET,
     *options(CheckOptions.model_fields),
     *noise_options(),
 ]
@@ -45,6 +57,7 @@ def check(
     overwrite: bool,
     model: Path | None,
     axes: str | None,
+    dataset: str | None,
     **values: Any,
 ) -> None:
     """Say what denoising did to an image. The result may be any tool's.
@@ -52,9 +65,15 @@ def check(
     If it is ours, its record gives the model, and faint spots are planted to test that too.
     """
     paths = {name: values.pop(name) for name in ("raw", "denoised", "labels", "reference")}
-    sources = {name: only_source(path) for name, path in paths.items() if path}
+    sources = {
+        name: only_source(path, dataset if name == "raw" else None)
+        for name, path in paths.items()
+        if path
+    }
     outputs = [path for path in (report, residual) if path]
-    check_apart([*(p for s in sources.values() for p in s.parts), *filter(None, [model])], outputs)
+    check_apart(
+        [*(p for s in sources.values() for p in s.protected), *filter(None, [model])], outputs
+    )
     for path in outputs:
         if path.exists() and not overwrite:
             raise FileExistsError(f"{path} exists; add --overwrite to replace it")
@@ -80,7 +99,9 @@ def check(
         writer_for(residual).check(without_values(raw, np.float32))
 
     arranged = raw.relettered(axes)
-    arrays = {name: _in_order_of(raw, arranged, dataset) for name, dataset in datasets.items()}
+    arrays = {name: _in_order_of(raw, arranged, other) for name, other in datasets.items()}
+    if record and raw.black is not None and sources["denoised"].format is PNG:
+        arrays["denoised"] = calibrated(arrays["denoised"], raw.black, -1)  # It was inverted.
     with progress_bar() as show:
         outcome = run_check(
             raw.data,

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from ..io.batch import Recipe, check_apart
+from ..io.batch import Recipe
+from ..io.naming import check_apart
 from ..io.sources import only_source
 from ..pipeline.api import DEFAULT_METHOD
 from . import one_line
@@ -26,14 +27,22 @@ _PARAMETERS = [
 
 @click.command(params=_PARAMETERS)
 def fit(
-    path: Path, output: Path, overwrite: bool, method: str | None, axes: str | None, **values: Any
+    path: Path,
+    output: Path,
+    overwrite: bool,
+    method: str | None,
+    axes: str | None,
+    dataset: str | None,
+    **values: Any,
 ) -> None:
     """Measure and learn from an image, and save that as a model for `run --model`."""
-    check_apart([path, *filter(None, [values["training"]])], [output])
+    source = only_source(path, dataset)
+    read = [source, *map(only_source, filter(None, [values["training"]]))]
+    check_apart([file for each in read for file in each.protected], [output])
     if output.exists() and not overwrite:
         raise FileExistsError(f"{output} exists; add --overwrite to replace it")
     recipe = Recipe(method or DEFAULT_METHOD, keywords_from(values))
-    plan = recipe.plan(only_source(path).read().relettered(axes))
+    plan = recipe.plan(source.read().relettered(axes))
     output.parent.mkdir(parents=True, exist_ok=True)
     with progress_bar() as show:
         model = plan.fit(show)

@@ -9,28 +9,29 @@ from ..io.sources import Source, sources_in
 from ..pipeline.api import estimate_noise
 from ..pipeline.model import channel_labels
 from ..pipeline.settings import Settings
-from . import one_line
-from .options import AXES, EXISTING, option
+from . import one_line, with_flags
+from .options import AXES, DATASET, EXISTING, option
 
 _PARAMETERS = [
     click.Argument(["path"], metavar="INPUT", type=EXISTING),
     AXES,
+    DATASET,
     option("noise", Settings.model_fields["noise"]),
 ]
 
 
 @click.command(params=_PARAMETERS)
-def noise(path: Path, axes: str | None, noise: str | None) -> None:
+def noise(path: Path, axes: str | None, dataset: str | None, noise: str | None) -> None:
     """Say what noise each channel of an image has."""
-    sources = sources_in(path)
+    sources = sources_in(path, dataset=dataset)
     if not sources:
         raise ValueError(f"{path}: holds no images that can be read")
     failed = False
     for source in sources:
         try:
             _describe(source, axes, noise or "auto")
-        except (ImportError, TypeError, ValueError) as error:
-            click.echo(one_line(f"Error: {source}: {error}"), err=True)
+        except (ImportError, MemoryError, OSError, TypeError, ValueError) as error:
+            click.echo(one_line(f"Error: {source}: {with_flags(str(error))}"), err=True)
             failed = True
     sys.exit(int(failed))
 

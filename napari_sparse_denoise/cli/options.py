@@ -21,6 +21,11 @@ NEW_FILE = click.Path(path_type=Path)
 AXES = click.Option(
     ["--axes"], help="A letter for each axis, such as TZCYX, in place of what the file says."
 )
+DATASET = click.Option(
+    ["--dataset"],
+    metavar="NAME",
+    help="The array to read, in an HDF5 file that holds several. For run, * matches any text.",
+)
 
 
 def option(name: str, field: FieldInfo, prefix: str = "") -> click.Option:
@@ -68,6 +73,7 @@ def fitting_options() -> list[click.Parameter]:
             ["--method"], type=click.Choice(list(METHODS)), help=f"[default: {DEFAULT_METHOD}]"
         ),
         AXES,
+        DATASET,
         *options(shared),
         *noise_options(),
         click.Option(["--training"], type=EXISTING, help="A clean image to learn from instead."),
@@ -76,7 +82,7 @@ def fitting_options() -> list[click.Parameter]:
 
 
 def keywords_from(values: Mapping[str, Any]) -> dict[str, Any]:
-    """What was given of `fitting_options` but the method and axes, as `fit` takes it."""
+    """What was given of `fitting_options` but the method, axes and dataset, as `fit` takes it."""
     given = {name: value for name, value in values.items() if value is not None}
     if "training" in given:
         given["training"] = read_image(given["training"])

@@ -8,14 +8,16 @@ from typing import Any
 
 import click
 
-from ..io.batch import Recipe, check_apart, pair_up, run_batch
+from ..io.batch import Recipe, run_batch
 from ..io.formats import WRITTEN, Options
 from ..io.formats.base import library
+from ..io.naming import check_apart, pair_up
+from ..io.sources import only_source
 from ..pipeline.api import DEFAULT_METHOD
 from ..pipeline.model import load_model
 from ..pipeline.progress import Progress
 from ..pipeline.settings import validated
-from . import one_line
+from . import one_line, with_flags
 from .options import EXISTING, fitting_options, keywords_from, options, progress_bar
 
 _PARAMETERS = [
@@ -24,7 +26,8 @@ _PARAMETERS = [
         ["-o", "--output"],
         required=True,
         type=click.Path(),
-        help="A file, whose suffix gives the format, or a folder.",
+        help="A file, whose suffix gives the format, or a folder. DICOM output carries its "
+        "source's patient tags.",
     ),
     click.Option(
         ["--format", "suffix"],
@@ -52,6 +55,7 @@ def run(
     scheduler: str | None,
     method: str | None,
     axes: str | None,
+    dataset: str | None,
     **values: Any,
 ) -> None:
     """Denoise files, or all the images in folders.
@@ -63,7 +67,8 @@ def run(
         raise ValueError("--method: is settled by the model; give one or the other")
     writing = {name: values.pop(name) for name in Options.model_fields}
     chosen = validated(Options, {name: v for name, v in writing.items() if v is not None})
-    used = [path for path in (model, values["training"]) if path]
+    used = [model] if model else []
+    used += only_source(values["training"]).protected if values["training"] else []
     recipe = Recipe(
         load_model(model) if model else method or DEFAULT_METHOD, keywords_from(values), axes
     )
@@ -73,6 +78,7 @@ def run(
         suffix,
         keep_type=chosen.keep_type,
         folder=output.endswith(("/", os.sep)),
+        dataset=dataset,
     )
     check_apart(used, [path for _, path in pairs])
 
@@ -90,7 +96,7 @@ def run(
             line = {
                 "done": f"Wrote {path}" + f" ({message})" * bool(message),
                 "skipped": f"Kept {path}, which is finished",
-                "failed": f"Error: {source}: {_with_flags(message)}",
+                "failed": f"Error: {source}: {with_flags(message)}",
             }[status]
             click.echo("\r\x1b[K" * sys.stderr.isatty(), nl=False, err=True)
             click.echo(one_line(line), err=status == "failed")
@@ -99,14 +105,3 @@ def run(
         if len(pairs) > 1:
             click.echo(f"{failures} of {len(pairs)} failed.", err=True)
         sys.exit(1)
-
-
-def _with_flags(message: str) -> str:
-    """Advice in the command's own words."""
-    for words, flag in (
-        ("allow overwrite", "--overwrite"),
-        ("turn off check_noise", "--no-check-noise"),
-        ("keep an 8 or 16-bit type", "--keep-type for 8 or 16-bit input"),
-    ):
-        message = message.replace(words, f"add {flag}")
-    return message

@@ -2,12 +2,13 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import psutil
 from numpy.typing import NDArray
 
 from ..pipeline.image import Window
@@ -46,6 +47,66 @@ class RawArray:
         np.memmap(self.path, self.dtype, "r+", self.offset, self.shape)[key] = values
 
 
+@dataclass(frozen=True)
+class RawPlanes:
+    """Plain planes that lie anywhere in any files.
+
+    `files` has, for each index along the leading axes, a number in `paths`, and `offsets` the
+    plane's place in that file.
+    """
+
+    paths: tuple[Path, ...]
+    files: NDArray[np.intp]
+    offsets: NDArray[np.intp]
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    def __getitem__(self, key: Window) -> NDArray[Any]:
+        leading = self.files.ndim
+
+        def plane(index: tuple[int, ...]) -> NDArray[Any]:
+            place = self.paths[self.files[index]], self.shape[leading:], self.dtype
+            return RawArray(*place, int(self.offsets[index]))[key[leading:]]
+
+        return gathered(self, key, leading, plane)
+
+
+def gathered(
+    data: Any, key: Window, leading: int, read: Callable[[tuple[int, ...]], NDArray[Any]]
+) -> NDArray[Any]:
+    """``data[key]``, from the part that `read` gives for each index along the leading axes."""
+    ranges = [range(size)[part] for size, part in zip(data.shape, key, strict=True)]
+    values = np.empty([len(indices) for indices in ranges], data.dtype)
+    for place in np.ndindex(values.shape[:leading]):
+        values[place] = read(tuple(r[i] for r, i in zip(ranges, place, strict=False)))
+    return values
+
+
+class Calibrated:
+    """A polynomial of stored values, lowest power first. Integers stay so if they fit 16 bits."""
+
+    def __init__(self, data: Any, coefficients: Sequence[float]) -> None:
+        self._data, self._coefficients, self.shape = data, list(coefficients), tuple(data.shape)
+        stored = np.dtype(data.dtype)
+        self.dtype = np.result_type(stored, np.float32)
+        if stored.kind in "iu" and all(float(c).is_integer() for c in coefficients):
+            ends = self._apply(np.array([np.iinfo(stored).min, np.iinfo(stored).max]))
+            if len(coefficients) == 2 and -(2**15) <= ends.min() <= ends.max() < 2**15:
+                self.dtype = np.dtype(np.int16)
+
+    def __getitem__(self, key: Window) -> NDArray[Any]:
+        return self._apply(np.asarray(self._data[key])).astype(self.dtype)
+
+    def _apply(self, stored: NDArray[Any]) -> NDArray[Any]:
+        return np.polynomial.polynomial.polyval(stored.astype(float), self._coefficients)
+
+
+def calibrated(data: Any, offset: Any, factor: Any) -> Any:
+    """``offset + factor * data``, worked out as it is read. Either may be None."""
+    line = [float(np.squeeze(v)) for v in (offset or 0, 1 if factor is None else factor)]
+    return data if line == [0, 1] else Calibrated(data, line)
+
+
 class Transposed:
     """``data.transpose(order)`` for any array that can be sliced."""
 
@@ -67,6 +128,15 @@ def loaded(data: Any) -> NDArray[Any]:
 
 def nbytes(data: Any) -> int:
     return math.prod(data.shape) * np.dtype(data.dtype).itemsize
+
+
+def check_memory(size: int) -> None:
+    """Refuse at once to read whole what the system would kill us for later."""
+    if size > psutil.virtual_memory().available:
+        raise MemoryError(
+            f"it is read whole, which needs {size / 1e9:,.1f} GB, more than is free; "
+            "convert it to a format that is streamed, such as OME-Zarr"
+        )
 
 
 def pieces(data: Any, edges: Sequence[int]) -> Iterator[NDArray[Any]]:

@@ -15,6 +15,9 @@ from .arrays import Transposed
 
 _MICRON = re.compile("microns?", re.IGNORECASE)
 
+#: Red, green and blue, from 0 to 255.
+Colour = tuple[int, int, int]
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -34,15 +37,23 @@ class Axis:
         # pint raises errors of many kinds for text that is no unit.
         with suppress(Exception):
             parsed = pint.get_application_registry().Unit(_MICRON.sub("um", str(unit).strip()))  # type: ignore[no-untyped-call]
-            if parsed.is_compatible_with("s" if letter == "T" else "m"):
+            # To pint "px" is the web's 96th of an inch.
+            if parsed.is_compatible_with("s" if letter == "T" else "m") and unit != "px":
                 name = f"{parsed:D}"
-        return cls(letter, abs(float(step)), name, float(origin))
+        return cls(letter, abs(float(step)), name, float(origin or 0))
 
     def step_in(self, unit: str | None) -> float:
         """The step in another unit; as it is if either unit is unknown."""
         if self.unit is None or unit is None or unit == self.unit:
             return self.step
         return float(f"{pint.Quantity(self.step, self.unit).m_as(unit):.12g}")
+
+    def in_unit(self, unit: str | None) -> Self:
+        """With its step and origin in another unit; as it is if either unit is unknown."""
+        if self.unit is None or unit is None:
+            return self
+        origin = replace(self, step=self.origin).step_in(unit)
+        return replace(self, step=self.step_in(unit), unit=unit, origin=origin)
 
     @property
     def is_calibrated(self) -> bool:
@@ -56,7 +67,7 @@ class Dataset:
     Attributes
     ----------
     affine
-        From (X, Y, Z) indices to RAS coordinates, for a medical image.
+        From (X, Y, Z) indices to RAS coordinates in X's unit, if the axes do not say it all.
     native
         What only the file's own format can hold, under that format's name.
     note
@@ -65,6 +76,8 @@ class Dataset:
         The axes to denoise by, where the file shows that they are not those it is stored by.
     window
         The values that the file asks to be shown as black and as white.
+    black
+        For an image whose lowest values are shown as white, the value that is shown as black.
     """
 
     data: Any
@@ -75,6 +88,8 @@ class Dataset:
     note: str = ""
     treated_as: str = ""
     window: tuple[float, float] | None = None
+    channel_colours: tuple[Colour, ...] = ()
+    black: float | None = None
 
     @property
     def letters(self) -> str:
@@ -94,6 +109,22 @@ class Dataset:
     def size(self, letter: str) -> int:
         return self.data.shape[self.letters.index(letter)] if letter in self.letters else 1
 
+    def with_channels(self, names: Sequence[Any], colours: Sequence[Any] = ()) -> Self:
+        """With a file's names and colours, if it has one for every channel."""
+
+        def whole(entries: Sequence[Any]) -> Sequence[Any]:
+            return entries if len(entries) == self.size("C") and all(entries) else ()
+
+        rgb = ((int(r), int(g), int(b)) for r, g, b, *_ in whole(colours))
+        return replace(
+            self,
+            channel_names=tuple(map(str, whole(names))),
+            channel_colours=() if "S" in self.letters else tuple(rgb),
+        )
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, note="; ".join(filter(None, [self.note, *notes])))
+
     def relettered(self, letters: str | None) -> Self:
         """With the axes to denoise by: a user's, or else those that suit the file."""
         letters = check_axes(letters or self.treated_as or self._usual_letters(), self.data.shape)
@@ -109,13 +140,19 @@ class Dataset:
             axes=axes,
             affine=self.affine if same[0][:2] == same[1][:2] else None,
             channel_names=self.channel_names if same[0][2] == same[1][2] else (),
+            channel_colours=self.channel_colours if same[0][2] == same[1][2] else (),
         )
 
     def as_written(self, letters: str) -> Self:
         """How to label a result that was denoised by these axes.
 
         Another order of Z, Y and X, or colours taken as channels, changes nothing in its file.
+        Nor does denoising calibrated slices or frames as separate images.
         """
+        letters = "".join(
+            axis.letter if new == "Q" and axis.is_calibrated and axis.letter not in letters else new
+            for axis, new in zip(self.axes, letters, strict=True)
+        )
         pairs = zip(self.letters, letters, strict=True)
         alike = all(
             old == new or {old, new} <= set("ZYX") or old + new == "SC" for old, new in pairs
@@ -135,7 +172,9 @@ class Dataset:
             np.broadcast_to(np.zeros((), self.data.dtype), shape),
             self.axes[:axis] + self.axes[axis + 1 :],
             affine=None if self.letters[axis] == "Z" else self.affine,
+            native={key: self.native[key] for key in self.native.keys() & {"unapplied"}},
             treated_as=self.treated_as[:axis] + self.treated_as[axis + 1 :],
+            black=self.black,
         )
 
     def _usual_letters(self) -> str:
@@ -155,6 +194,16 @@ class Dataset:
 def plain(data: Any, letters: Sequence[str], **rest: Any) -> Dataset:
     """A dataset with no calibration."""
     return Dataset(data, tuple(map(Axis, letters)), **rest)
+
+
+def even_step(places: Any) -> float | None:
+    """The step of times or positions that lie within a tenth of it of an even grid."""
+    places = np.asarray(places, float)
+    if len(places) < 2:
+        return None
+    step = (places[-1] - places[0]) / (len(places) - 1)
+    off = np.abs(places - np.linspace(places[0], places[-1], len(places))).max()
+    return float(f"{abs(step):.9g}") if off < abs(step) / 10 else None
 
 
 def without_values(dataset: Dataset, dtype: Any = None) -> Dataset:

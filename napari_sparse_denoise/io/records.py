@@ -3,11 +3,12 @@
 import hashlib
 import json
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from ..pipeline.record import Record
-from .sources import stamp
+from .identity import digest
 
 # A result is known again by this many evenly spread parts of this many bytes.
 _PARTS, _PART_BYTES = 256, 2**14
@@ -41,32 +42,46 @@ def read_record(path: str | os.PathLike[str]) -> Record:
     return record
 
 
-def write_record(record: Record, job: str | None, draft: Path, output: Path) -> None:
-    """Write the record of a finished draft that is about to become `output`."""
-    fields = record.model_dump() | {"job": job, "output": stamp([draft])}
-    fields["content"] = _fingerprint(draft)
-    record_path(draft).write_text(json.dumps(fields, indent=1), encoding="utf-8")
-    record_path(draft).replace(record_path(output))
+def write_record(record: Record, job: str | None, result: Path, tick: Callable[[], None]) -> None:
+    fields = record.model_dump() | {"job": job, "output": digest(result, tick)}
+    fields["content"] = _fingerprint(result)
+    record_path(result).write_text(json.dumps(fields, indent=1), encoding="utf-8")
 
 
-def is_finished(output: Path, job: str) -> bool:
-    """Whether `output` is, unchanged, what the job with this digest wrote."""
+def is_result(path: Path) -> bool:
+    """Whether the record beside a file or a folder is its own."""
     with suppress(OSError, ValueError, LookupError, TypeError):
-        fields = json.loads(record_path(output).read_bytes())
-        return output.exists() and (fields["job"], fields["output"]) == (job, stamp([output]))
+        return json.loads(record_path(path).read_bytes())["content"] == _fingerprint(path) != ""
     return False
 
 
+def is_finished(output: Path, job: str, tick: Callable[[], None]) -> bool:
+    """Whether `output` is, to the byte, what the job with this digest wrote."""
+    try:
+        fields = dict(json.loads(record_path(output).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return False
+    return (
+        output.exists()
+        and fields.get("job") == job
+        and fields.get("output") == digest(output, tick)
+    )
+
+
 def _fingerprint(result: Path) -> str:
-    """A digest that a copy shares. Of a store, it takes the first chunk of the finest level."""
+    """A quick digest that a copy shares. Of a store, it takes the finest level's first chunk."""
+    if (result / "00001.dcm").exists():
+        return hashlib.sha256(
+            " ".join(map(_fingerprint, sorted(result.glob("[!.]*")))).encode()
+        ).hexdigest()
     while deeper := [result / name for name in ("0", "c") if (result / name).exists()]:
         result = deeper[0]
     if not result.is_file():
         return ""
     size = result.stat().st_size
-    digest = hashlib.sha256(str(size).encode())
+    total = hashlib.sha256(str(size).encode())
     with result.open("rb") as file:
         for start in range(0, size, max(_PART_BYTES, size // _PARTS)):
             file.seek(start)
-            digest.update(file.read(_PART_BYTES))
-    return digest.hexdigest()
+            total.update(file.read(_PART_BYTES))
+    return total.hexdigest()

@@ -1,38 +1,32 @@
-"""Writing a result so that it is either whole or not there, with a record beside it."""
+"""Denoising into a file, with a record beside it."""
 
 import errno
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from ..noise import Values
 from ..pipeline.image import Block
 from ..pipeline.model import Model
 from ..pipeline.plan import Plan
 from ..pipeline.progress import Progress, ProgressCallback
 from ..pipeline.record import Record
-from ..pipeline.sinks import Sink
+from ..pipeline.sinks import Sink, cast
 from .arrays import RawArray, nbytes
 from .dataset import Dataset, without_values
-from .formats import Options, writer_for
+from .formats import Options, nifti, writer_for
+from .formats.dicom import DICOM
+from .formats.mrc import MRC
 from .formats.ome_zarr import OME_ZARR, Store
 from .records import record_path, write_record
-from .sources import holds_zarr
+from .rounding import Totals
+from .staging import check_free, move_into_place, staged
 
 _WRITING_SHARE = 0.05
-
-
-def check_free(output: Path, options: Options) -> None:
-    """Raise unless the result may take this path."""
-    if not (output.exists() or output.is_symlink()):
-        return
-    if not options.overwrite:
-        raise FileExistsError(f"{output} exists and is not this job's result; allow overwrite")
-    if output.is_dir() and not holds_zarr(output) and any(output.iterdir()):
-        raise FileExistsError(f"{output} is a folder of other files, and is never replaced")
 
 
 def write_result(
@@ -40,17 +34,83 @@ def write_result(
     dataset: Dataset,
     output: Path,
     options: Options,
-    job: str | None,
+    job: str | None = None,
     progress: ProgressCallback | None = None,
-) -> Model:
-    """Denoise tile by tile into a file. A store that the same `job` left unfinished is resumed.
+    check_unchanged: Callable[[], None] = lambda: None,
+) -> tuple[Model, str]:
+    """Denoise tile by tile into a file. Returns the model, and what to tell the user of the file.
 
-    An array has no stamp by which to know it again, and so no `job`.
+    A store that the same `job` left unfinished is resumed. An array cannot be known again, and so
+    has none. `check_unchanged` raises if the input is no longer what it was at the start.
     """
-    kind, report = writer_for(output), progress or (lambda _: None)
+    kind, report, note = writer_for(output), progress or (lambda _: None), None
     assert kind.write
-    dtype = np.dtype(dataset.data.dtype if options.keep_type else np.float32).newbyteorder("=")
-    like = without_values(dataset.as_written(plan.image.axes), dtype)
+    like = _described(dataset.as_written(plan.image.axes), output, options)
+    dtype = like.data.dtype
+    _sidecars(like, output, overwrite=options.overwrite)
+
+    def denoising(done: Progress) -> None:
+        report(Progress((1 - _WRITING_SHARE) * done, done.stage.replace("Done", "Writing")))
+
+    def writing(done: float) -> None:
+        report(Progress(1 - _WRITING_SHARE * (1 - done), "Writing"))
+
+    with staged(output, job if kind is OME_ZARR else None) as draft:
+        store = Store(draft, like, plan.tile_edges(), options) if kind is OME_ZARR else None
+        # Tiles come in another order than files hold pixels, so they go to a scratch file.
+        out: Any = (
+            store.data if store else _scratch(draft.with_name("scratch"), plan.image.shape, like)
+        )
+        sink = _FileSink(plan, out, store, Totals(draft.with_name("totals") if store else None))
+        model = plan.run_into(sink, denoising)
+        sink.totals.check(dtype.name, "leave keep_type off")
+        check_unchanged()
+        if store:
+            store.finish(writing)
+        else:
+            values = replace(out, shape=like.data.shape)
+            note = kind.write(draft, replace(like, data=values), options, writing)
+        record = Record.of(plan, model, dtype="float32" if kind is DICOM else dtype.name)
+        _publish(draft, output, like, record, job, options, lambda: writing(1))
+    report(Progress(1, "Done"))
+    return model, _noted(note, dataset, output)
+
+
+def write_dataset(output: Path, dataset: Dataset, record: Record | None = None) -> str:
+    """Write an image as it is, in place of any that the user has agreed to replace.
+
+    Returns what to tell the user of the file.
+    """
+    kind, options = writer_for(output), Options(overwrite=True)
+    assert kind.write
+    if kind is DICOM and not record:
+        raise ValueError("only a denoised image is written as DICOM; write NIfTI or TIFF")
+    kind.check(dataset)
+    _sidecars(dataset, output, overwrite=True)
+    with staged(output) as draft:
+        note = kind.write(draft, dataset, options, lambda _: None)
+        _publish(draft, output, dataset, record, None, options, lambda: None)
+    return _noted(note, dataset, output)
+
+
+def _noted(note: str | None, dataset: Dataset, output: Path) -> str:
+    kind, notes = writer_for(output), [note]
+    holds_affine = kind is nifti.NIFTI or (kind is MRC and "mrc" in dataset.native)
+    if kind is DICOM:
+        notes.append("it carries its source's patient tags")
+    elif dataset.affine is not None and not holds_affine:
+        notes.append("only NIfTI can hold its orientation and position")
+    if dataset.black is not None and kind.name not in ("DICOM", "PNG", "TIFF"):
+        notes.append("its source shows low values as white, which this format cannot say")
+    return "; ".join(filter(None, notes))
+
+
+def _described(dataset: Dataset, output: Path, options: Options) -> Dataset:
+    """The result without its values, if its format can hold it."""
+    kind, own = writer_for(output), np.dtype(dataset.data.dtype).newbyteorder("=")
+    dtype = own if options.keep_type else np.dtype(np.float32)
+    # DICOM has steps of its own, and values must not be rounded twice.
+    like = without_values(dataset, np.result_type(own, np.float32) if kind is DICOM else dtype)
     try:
         kind.check(like)
     except ValueError:
@@ -60,85 +120,64 @@ def write_result(
         axes = tuple(a for a, n in zip(like.axes, like.data.shape, strict=True) if n > 1)
         like = replace(like, data=like.data.squeeze(), axes=axes)
         kind.check(like)
-    check_free(output, options)
-
-    def denoising(done: Progress) -> None:
-        report(Progress((1 - _WRITING_SHARE) * done, done.stage.replace("Done", "Writing")))
-
-    def writing(done: float) -> None:
-        report(Progress(1 - _WRITING_SHARE * (1 - done), "Writing"))
-
-    with _workshop(output, job if kind is OME_ZARR else None) as draft:
-        if kind is OME_ZARR:
-            store = Store(draft, like, plan.tile_edges(), options)
-            model = plan.run_into(_StoreSink(plan, store), denoising)
-            store.finish(writing)
-        else:
-            # Tiles come in another order than files hold pixels, so they go to a scratch file.
-            if shutil.disk_usage(draft.parent).free < 2 * nbytes(like.data):
-                needed = f"writing needs {2 * nbytes(like.data) / 1e9:,.2f} GB of free disk"
-                raise OSError(errno.ENOSPC, needed)
-            scratch = RawArray.create(draft.with_name("scratch"), plan.image.shape, dtype)
-            model = plan.run_into(Sink(plan.image, plan.image.everything(), scratch), denoising)
-            kind.write(
-                draft, replace(like, data=replace(scratch, shape=like.data.shape)), options, writing
-            )
-
-        check_free(output, options)
-        # The record goes first: with no output to match, it claims nothing.
-        write_record(Record.of(plan, model, dtype=dtype.name), job, draft, output)
-        _move_into_place(draft, output)
-    report(Progress(1, "Done"))
-    return model
+    return like
 
 
-def write_dataset(output: Path, dataset: Dataset, record: Record | None = None) -> None:
-    """Write an image as it is, in place of any that the user has agreed to replace."""
-    kind, options = writer_for(output), Options(overwrite=True)
-    assert kind.write
-    kind.check(dataset)
-    check_free(output, options)
-    with _workshop(output, None) as draft:
-        kind.write(draft, dataset, options, lambda _: None)
-        if record:
-            write_record(record, None, draft, output)
-        else:
-            record_path(output).unlink(missing_ok=True)  # It spoke of the file that is replaced.
-        _move_into_place(draft, output)
+def _scratch(path: Path, shape: tuple[int, ...], like: Dataset) -> Any:
+    if shutil.disk_usage(path.parent).free < 2 * nbytes(like.data):
+        needed = f"writing needs {2 * nbytes(like.data) / 1e9:,.2f} GB of free disk"
+        raise OSError(errno.ENOSPC, needed)
+    return RawArray.create(path, shape, like.data.dtype)
 
 
-class _StoreSink(Sink):
-    def __init__(self, plan: Plan, store: Store) -> None:
-        super().__init__(plan.image, plan.image.everything(), store.data)
-        self._store = store
+def _sidecars(dataset: Dataset, output: Path, *, overwrite: bool) -> dict[Path, bytes]:
+    """The files that are still to be put beside the output. Raises unless it and they may be."""
+    check_free(output, overwrite=overwrite)
+    wanted = nifti.sidecars(output, dataset) if writer_for(output) is nifti.NIFTI else {}
+    for path in [path for path in wanted if path.exists()]:
+        if nifti.read_sidecar(path) == wanted[path]:
+            del wanted[path]  # It may be the input's own.
+        elif not (overwrite and output.exists()):
+            raise FileExistsError(f"{path} exists, and is another image's; choose another output")
+    return wanted
+
+
+def _publish(
+    draft: Path,
+    output: Path,
+    dataset: Dataset,
+    record: Record | None,
+    job: str | None,
+    options: Options,
+    tick: Callable[[], None],
+) -> None:
+    """The output comes last: without it, what lies beside it claims nothing."""
+    sidecars = _sidecars(dataset, output, overwrite=options.overwrite)
+    if record:
+        write_record(record, job, draft, tick)
+        record_path(draft).replace(record_path(output))
+    else:
+        record_path(output).unlink(missing_ok=True)  # It spoke of the file that is replaced.
+    for path, content in sidecars.items():
+        draft.with_name(path.name).write_bytes(content)
+        draft.with_name(path.name).replace(path)
+    move_into_place(draft, output)
+
+
+class _FileSink(Sink):
+    """Knows which tiles a store has, and adds up what rounding to integers does."""
+
+    def __init__(self, plan: Plan, out: Any, store: Store | None, totals: Totals) -> None:
+        super().__init__(plan.image, plan.image.everything(), out)
+        self._store, self.totals = store, totals
 
     def has(self, block: Block) -> bool:
-        return self._store.has(self.key(block))
+        return self._store is not None and self._store.has(self.key(block))
 
-
-@contextmanager
-def _workshop(output: Path, job: str | None) -> Iterator[Path]:
-    """A path for the draft, in a hidden folder beside the output.
-
-    With a `job`, the folder outlasts a failure, and is taken up again by the same job alone.
-    """
-    folder = output.with_name(f".{output.name}.partial")
-    mark = folder / "job"
-    if folder.exists() and not (job and mark.exists() and mark.read_text() == job):
-        shutil.rmtree(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        if job:
-            mark.write_text(job)
-        yield folder / output.name
-    except BaseException as error:
-        if not job or isinstance(error, ValueError):  # A rerun would be refused too.
-            shutil.rmtree(folder, ignore_errors=True)
-        raise
-    shutil.rmtree(folder)
-
-
-def _move_into_place(draft: Path, output: Path) -> None:
-    if output.is_dir() or (draft.is_dir() and output.exists()):
-        output.rename(draft.with_name("replaced"))
-    draft.replace(output)
+    def put(self, block: Block, values: Values) -> None:
+        if self.out.dtype.kind != "f":
+            raw, stored = self.image.read(block)[0], cast(values, self.out.dtype)
+            for c in range(self.image.n_colours):
+                channel = block.channel * self.image.n_colours + c
+                self.totals.add(channel, raw[c], values[c], stored[c], f"{block} {c}")
+        super().put(block, values)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,10 @@ from .tiles import align, grow, within
 
 # A pixel this many noise levels away is a no-data marker, and would overflow a patch's energy.
 _OUT_OF_RANGE = 1e12
+# Rounding by more than this share of the noise would be the result's largest error...
+_MOST_ROUNDING = 0.25
+# ...unless neighbours differ by this many times as much, as when the given noise is far too low.
+_ROUGH = 100
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,23 @@ class Channel:
         change = method.apply(tile, self.state, self.stabiliser.unit_noise, tick)[trim] - seen[trim]
         np.copyto(result, self.stabiliser.backward(values[trim], change), where=~gaps[wanted])
         return original
+
+    def check_precision(self, method: Method, values: Values, dtype: np.dtype[Any]) -> None:
+        """Raise if float32, as the result's type or an impulse filter's, is too coarse for it."""
+        if dtype != np.float32 and not (method.raw_values or self.mender):
+            return
+        for colour in self.stabiliser.colours:
+            rows, stabilise = values[colour, :, ::8], self.stabiliser.noise[colour].stabilise
+            with np.errstate(invalid="ignore", over="ignore"):
+                rounded = rows.astype(np.float32).astype(float)
+                lost = np.abs(stabilise(rounded) - stabilise(rows)) > _MOST_ROUNDING
+                lost &= _ROUGH * np.abs(rounded - rows) > np.abs(rows - np.roll(rows, 1, axis=-1))
+            # Markers of missing data may be huge, but are all alike.
+            if len(np.unique(rows[lost])) > max(2, rows.size / 100):
+                raise ValueError(
+                    f"image: float32 cannot hold values near {rows[lost][0]:.3g} as finely as "
+                    "their noise; subtract their offset, or rescale them"
+                )
 
 
 def find_gaps(values: Values, gaps: Sequence[Gaps], noise: Sequence[NoiseModel]) -> Mask:

@@ -5,10 +5,10 @@ which the scheduler gives to another.
 """
 
 import copy
-import sys
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,20 +16,13 @@ import numpy as np
 from ..algorithms import Method
 from ..algorithms.core.threads import thread_pool
 from ..noise import Values
+from .backing import files_behind
 from .channel import Channel
 from .image import Block, Image, Window
 
 # Tiles under way for each of the cluster's threads: enough to hide the round trips.
 _QUEUED = 3
 _POLL_SECONDS = 0.2
-
-
-def active_client() -> Any:
-    """The client that dask would compute with, if there is one."""
-    if distributed := sys.modules.get("distributed"):
-        with suppress(ValueError):
-            return distributed.default_client()
-    return None
 
 
 def denoise_on(
@@ -45,17 +38,20 @@ def denoise_on(
 
     bare = copy.copy(image)
     bare.data = None
+    files = files_behind(image.data)[:1] if image.is_portable else []
 
     def submit(block: Block) -> Any:
         channel = fitted[block.channel]
         key = image.key(block._replace(window=channel.windows(method, image, block)[1]))
-        if hasattr(image.data, "dask"):
+        if not image.is_portable:
+            part = image.data[key]
+            source = part.compute(scheduler="synchronous") if hasattr(part, "dask") else part, key
+        elif hasattr(image.data, "dask"):
             source = client.compute(image.data[key]), key
-        elif image.is_lazy:
-            source = image.data, image.everything()  # The worker opens the file itself.
         else:
-            source = image.data[key], key
-        return client.submit(_denoise, _Tile(channel, method, bare, block), *source, pure=False)
+            source = image.data, image.everything()  # The worker opens the file itself.
+        tile = _Tile(channel, method, bare, block)
+        return client.submit(_denoise, tile, *source, files, pure=False)
 
     waiting = iter(blocks)
     running: dict[Any, Block] = {}
@@ -92,7 +88,10 @@ class _Piece:
         return np.asanyarray(self._data[tuple(slice(p.start - c, p.stop - c) for p, c in pairs)])
 
 
-def _denoise(tile: _Tile, data: Any, key: Window) -> Values:
+def _denoise(tile: _Tile, data: Any, key: Window, files: Sequence[Path]) -> Values:
+    for path in files:
+        if not path.exists():  # zarr would read a store that is not there as zeros.
+            raise FileNotFoundError(f"{path}: a worker cannot see it; all need it at this path")
     channel, method, image, block = tile.parts
     image = copy.copy(image)
     image.data = _Piece(data, key)

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from ..algorithms import Geometry
 from ..noise import Values
 from .axes import check_axes, guess_axes
+from .backing import active_client, is_portable
 
 Window = tuple[slice, ...]
 
@@ -73,7 +75,10 @@ class Image:
     def read(self, block: Block) -> tuple[Values, NDArray[np.bool_]]:
         """A copy of the block's values, and which of them a masked array hides."""
         part = self.data[self.key(block)]
-        part = self._standard(part.compute() if hasattr(part, "compute") else np.asanyarray(part))
+        if hasattr(part, "compute"):
+            here = active_client() and not self.is_portable
+            part = part.compute(scheduler="synchronous" if here else None)
+        part = self._standard(np.asanyarray(part))
         values = np.array(np.ma.getdata(part), np.float64, order="C")
         if part.dtype.itemsize > 4:
             largest = np.abs(values).max(where=np.isfinite(values), initial=0)
@@ -119,6 +124,11 @@ class Image:
     @property
     def is_lazy(self) -> bool:
         return not isinstance(self.data, np.ndarray)
+
+    @cached_property
+    def is_portable(self) -> bool:
+        """Whether a cluster's workers can read it for themselves."""
+        return self.is_lazy and is_portable(self.data)
 
     def per_axis(self, zyx: Sequence[int]) -> list[int]:
         """Three numbers for Z, Y and X, as one for each axis; zero for the other axes."""

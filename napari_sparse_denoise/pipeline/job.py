@@ -16,6 +16,7 @@ from ..algorithms.core.threads import thread_map, thread_pool
 from ..algorithms.patchwise import Watch
 from ..noise import Gaps, NoiseKind, NoiseModel, Values, estimate
 from . import cluster
+from .backing import active_client
 from .channel import Channel, Mender, find_gaps
 from .image import Block, Image
 from .progress import ProgressCallback, Tracker
@@ -122,20 +123,25 @@ class Job:
         part = partial(self.part, "Denoising")
         part(share * (1 - len(blocks) / len(every)))(1)
 
-        if client := cluster.active_client():
+        def put(block: Block, values: Values) -> None:
+            if not np.can_cast(image.data.dtype, np.float32):
+                fitted[block.channel].check_precision(method, values, sink.out.dtype)
+            sink.put(block, values)
+
+        if client := active_client():
             waiting = partial(part(0), 0)
             with closing(
                 cluster.denoise_on(client, method, fitted, image, blocks, waiting)
             ) as done:
                 for block, values in done:
-                    sink.put(block, values)
+                    put(block, values)
                     part(share / len(every))(1)
             return
 
         def denoise(block: Block) -> None:
             tick = part(share / len(every))
             tick(0)
-            sink.put(block, fitted[block.channel].denoise(method, image, block, tick))
+            put(block, fitted[block.channel].denoise(method, image, block, tick))
             tick(1)
 
         graph = {("tile", i): (partial(denoise, block),) for i, block in enumerate(blocks)}

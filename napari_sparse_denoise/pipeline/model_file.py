@@ -1,5 +1,6 @@
 """A model as one NPZ file: a JSON header and plain arrays. The manual describes the format."""
 
+import hashlib
 import json
 import os
 import secrets
@@ -35,10 +36,8 @@ class _Noise(_Entry):
 
     @classmethod
     def of(cls, model: NoiseModel) -> "_Noise":
-        for name, kind in KINDS.items():
-            if type(model) is kind:
-                return cls(kind=name, fields=model.model_dump())
-        raise TypeError(f"noise: a {type(model).__name__} cannot be saved; only the built-in kinds")
+        names = {kind: name for name, kind in KINDS.items()}
+        return cls(kind=names.get(type(model), type(model).__name__), fields=model.model_dump())
 
     def build(self) -> NoiseModel:
         return validated(KINDS[self.kind], self.fields)
@@ -79,8 +78,7 @@ class _Header(_Entry):
     channels: list[_Channel] = Field(min_length=1)
 
 
-def write(path: Path, method: Method, settings: Settings, channels: Sequence[Channel]) -> None:
-    """Write the file under another name, and rename it once it is whole."""
+def _arrays(method: Method, settings: Settings, channels: Sequence[Channel]) -> dict[str, Any]:
     arrays: dict[str, Any] = {}
     for number, channel in enumerate(channels):
         arrays |= {f"{number}/state/{name}": array for name, array in channel.state.items()}
@@ -97,6 +95,23 @@ def write(path: Path, method: Method, settings: Settings, channels: Sequence[Cha
         channels=[_describe(channel) for channel in channels],
     )
     arrays["header"] = np.frombuffer(header.model_dump_json().encode(), np.uint8)
+    return arrays
+
+
+def digest(method: Method, settings: Settings, channels: Sequence[Channel]) -> str:
+    """A digest of all that the model's file would hold."""
+    total = hashlib.sha256()
+    for name, values in sorted(_arrays(method, settings, channels).items()):
+        array = np.asarray(values)
+        total.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
+    return total.hexdigest()
+
+
+def write(path: Path, method: Method, settings: Settings, channels: Sequence[Channel]) -> None:
+    """Write the file under another name, and rename it once it is whole."""
+    for kind in {type(n) for c in channels for n in c.stabiliser.noise} - {*KINDS.values()}:
+        raise TypeError(f"noise: a {kind.__name__} cannot be saved; only the built-in kinds")
+    arrays = _arrays(method, settings, channels)
     if (size := sum(np.asarray(array).nbytes for array in arrays.values())) > MOST_BYTES:
         raise ValueError(f"the model holds {size / 1e9:.1f} GB, and a file at most 1 GB")
 

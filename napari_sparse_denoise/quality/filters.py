@@ -1,6 +1,5 @@
 """SciPy's and scikit-image's classic filters, each with the strengths that are worth trying."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 from skimage import restoration
 
+from ..algorithms.core.quiet import ignoring
 from ..noise import Values
 
 
@@ -46,7 +46,7 @@ def _total_variation(image: Values, weight: float, scales: Scales) -> Values:
 
 def _wavelet(image: Values, sigma: float, scales: Scales) -> Values:
     # PyWavelets warns of boundary effects in a small image.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
+    with ignoring(UserWarning):
         return np.array([restoration.denoise_wavelet(plane, sigma, "sym4") for plane in image])
 
 

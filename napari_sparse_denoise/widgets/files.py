@@ -1,22 +1,24 @@
 """napari's reader and writer: between layers and files, with their calibration."""
 
+import html
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from napari.utils.notifications import show_warning
 
 from ..io.arrays import loaded, nbytes
-from ..io.dataset import Axis, Dataset, without_values
+from ..io.dataset import without_values
 from ..io.formats import dicom, format_of, split_name
 from ..io.formats.ome_zarr import OME_ZARR, read_levels
+from ..io.naming import check_apart
 from ..io.results import write_dataset
 from ..io.sources import Source, sources_in
-from ..pipeline.axes import guess_axes
+from ..pipeline.backing import files_behind
 from ..pipeline.lazy import as_dask
 from ..pipeline.record import Record
+from .layers.calibration import dataset_of
 from .layers.source import FILE_KEY, METADATA_KEY
 
 LayerData = tuple[Any, dict[str, Any], str]
@@ -29,20 +31,21 @@ def get_reader(path: str | list[str]) -> Callable[[Any], list[LayerData]] | None
     """For the manifest's files, a folder of DICOM or an OME-Zarr; not for other folders."""
     if not isinstance(path, str):
         return None
-    sources = sources_in(Path(path))
+    sources = sources_in(Path(path), dataset="*")
     if Path(path).is_dir():
-        sources = [s for s in sources if s.path == Path(path) or _is_slice(s, Path(path))]
+        sources = [s for s in sources if _is_within(s, Path(path).absolute())]
     return (lambda _: [_layer(source) for source in sources]) if sources else None
 
 
-def _is_slice(source: Source, folder: Path) -> bool:
-    return source.path.parent == folder and source.format is dicom.DICOM
+def _is_within(source: Source, folder: Path) -> bool:
+    is_slice = source.path.parent == folder and source.format is dicom.DICOM
+    return source.path == folder or (is_slice and not source.is_series)
 
 
 def _layer(source: Source) -> LayerData:
     dataset = source.read()
     if source.format is OME_ZARR:
-        levels = read_levels(source.path, source.number)
+        levels = read_levels(source.files[0])
         if "S" in dataset.letters:
             order = dataset.letters.replace("S", "") + "S"
             levels = [level.ordered(order) for level in levels]
@@ -54,7 +57,7 @@ def _layer(source: Source) -> LayerData:
         data = [loaded(dataset.data)]
     axes = [axis for axis in dataset.axes if axis.letter != "S"]
     keywords = {
-        "name": split_name(source.path)[0] + f" {source.number + 1}" * (source.count > 1),
+        "name": split_name(source.path)[0] + source.tag.replace("-", " ", 1),
         "rgb": "S" in dataset.letters,
         "contrast_limits": dataset.window,
         "multiscale": len(data) > 1,
@@ -64,6 +67,10 @@ def _layer(source: Source) -> LayerData:
         "units": [axis.unit or "pixel" for axis in axes],
         "metadata": {FILE_KEY: without_values(dataset)},
     }
+    if dataset.black is not None:
+        keywords["colormap"] = "gray_r"
+    if dataset.note:
+        show_warning(html.escape(f"{source.name}: {dataset.note}."))
     return data if len(data) > 1 else data[0], keywords, "image"
 
 
@@ -76,24 +83,8 @@ def write_image(path: str, data: Any, attributes: Mapping[str, Any]) -> list[str
     dataset, record = dataset_of(data[0] if attributes["multiscale"] else data, attributes), None
     with suppress(ValueError):
         record = Record.from_dict(attributes["metadata"].get(METADATA_KEY, {}))
-    write_dataset(
-        Path(path), dataset, record if record and record.describes(dataset.data.shape) else None
-    )
+    check_apart(files_behind(data), [Path(path)])  # The layer would go on reading from it.
+    described = record if record and record.describes(dataset.data.shape) else None
+    if note := write_dataset(Path(path), dataset, described):
+        show_warning(f"Saved; {note}.")
     return [path]
-
-
-def dataset_of(data: Any, attributes: Mapping[str, Any], letters: str | None = None) -> Dataset:
-    """A layer's values with its file's calibration, unless the layer has one that differs."""
-    scale, metadata = attributes["scale"], attributes["metadata"]
-    file = metadata[FILE_KEY].fitted_to(tuple(data.shape)) if metadata.get(FILE_KEY) else None
-    recorded = metadata.get(METADATA_KEY, {}).get("axes", "")
-    if letters is None and len(recorded) == len(data.shape):
-        letters = recorded
-    if file is not None and ("S" in file.letters) == attributes["rgb"]:
-        steps = [axis.step for axis in file.axes[: len(scale)]]
-        if np.allclose(scale, 1, atol=0) or np.allclose(scale, steps, atol=0):
-            return replace(file, data=data).as_written(letters or file.letters)
-
-    letters = letters or guess_axes(attributes["axis_labels"], data.shape[: len(scale)])
-    axes = tuple(map(Axis.of, letters, scale, attributes["units"], attributes["translate"]))
-    return Dataset(data, axes + (Axis("S"),) * attributes["rgb"])

@@ -10,7 +10,7 @@ import nibabel
 import numpy as np
 import tifffile
 
-from napari_sparse_denoise.io.batch import pair_up
+from napari_sparse_denoise.io.naming import pair_up
 from napari_sparse_denoise.io.sources import only_source
 from tests.benchmarks.common import report, seconds
 

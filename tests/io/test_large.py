@@ -19,6 +19,8 @@ from tests.helpers import flat
 
 QUICK = {"method": "ddtf", "n_iter": 0, "wiener": False}
 COMMAND = [sys.executable, "-m", "napari_sparse_denoise.cli"]
+LOCAL = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
+LOCAL["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 
 
 @pytest.fixture
@@ -122,9 +124,7 @@ def test_a_full_disk_leaves_the_old_result_and_no_other_file(tmp_path, movie, mo
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestWarning")
 def test_a_cluster_gives_the_same_result_though_a_worker_dies(tmp_path, movie):
     source, expected = movie
-    local = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
-    local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
+    with LocalCluster(n_workers=2, threads_per_worker=1, **LOCAL) as cluster:
         with Client(cluster) as client:
             victims = list(client.run(os.getpid).values())[:1]
 
@@ -150,3 +150,21 @@ def test_a_cluster_gives_the_same_result_though_a_worker_dies(tmp_path, movie):
         subprocess.run([*COMMAND, "run", source, "-o", tmp_path / "x.tif", *flags], check=True)
         assert cluster.scheduler.n_tasks >= before + 40
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "x.tif"), expected)
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestWarning")
+def test_workers_in_another_folder_denoise_the_callers_file(tmp_path, monkeypatch):
+    for folder, level in ("theirs", 500), ("ours", 100):
+        (tmp_path / folder).mkdir()
+        monkeypatch.chdir(tmp_path / folder)
+        image = flat((2, 40, 40), level)
+        tifffile.imwrite("x.tif", image)
+        zarr.save("x.zarr", image)
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, **LOCAL) as cluster,
+        Client(cluster) as client,
+    ):
+        client.run(os.chdir, tmp_path / "theirs")
+        for source in "x.tif", zarr.open("x.zarr", mode="r"), da.from_zarr("x.zarr"):
+            nsd.denoise_file(source, "out.npy", overwrite=True, **QUICK)
+            assert np.load("out.npy").mean() == pytest.approx(100, abs=1)

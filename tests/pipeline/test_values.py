@@ -164,3 +164,14 @@ def test_padded_ct_keeps_its_padding_and_units(denoiser):
 def test_what_is_no_image_is_refused(method, image, error, message):
     with pytest.raises(error, match=f"image: .*{message}"):
         nsd.denoise(image, method)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(0.1, 1e9), (1e-50, 0), (1, 2**40)])
+def test_values_that_float32_cannot_hold_are_refused_or_kept_in_their_type(tmp_path, scale, offset):
+    image = scale * flat((48, 48)) + offset
+    image = image.astype(np.int64) if scale == 1 else image
+    for method in ("ddtf", "svr_median"):
+        with pytest.raises(ValueError, match="float32 cannot hold"):
+            nsd.denoise(image, method)
+    nsd.denoise_file(image, tmp_path / "x.npy", "ddtf", keep_type=True)
+    assert rms((np.load(tmp_path / "x.npy") - offset) / scale, 100) < 2

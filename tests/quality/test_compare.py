@@ -1,3 +1,6 @@
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -69,3 +72,13 @@ def test_nothing_to_compare_is_refused():
         Contest(flat((32, 32)), [])
     with pytest.raises(ValueError, match="no noise"):
         Contest(np.ones((32, 32)), ["median"]).run()
+
+
+def test_the_processs_warning_filters_are_left_as_they_were():
+    raw = salt_and_pepper(flat((40, 40)), 0.05)
+    contest = Contest(raw, ["wavelet", "svr_median"], threads=4)
+    contest.run()  # Libraries add filters of their own as they are imported.
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: contest.run(), range(6)))
+    assert warnings.filters == before

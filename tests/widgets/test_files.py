@@ -1,16 +1,21 @@
 """Models, stores, folders, and opening and saving with calibration."""
 
 import sys
+from pathlib import Path
 
+import h5py
 import nibabel
 import numpy as np
+import pydicom
 import pytest
 import tifffile
 import zarr
 from npe2 import plugin_manager
 
 import napari_sparse_denoise as nsd
+from napari_sparse_denoise.io.sources import only_source
 from napari_sparse_denoise.widgets import files
+from napari_sparse_denoise.widgets.layers.source import FILE_KEY, described
 from napari_sparse_denoise.widgets.panels import method
 from tests.helpers import flat
 
@@ -171,3 +176,60 @@ def test_a_split_channel_keeps_its_files_axes_and_its_place_in_the_composite(vie
     assert files.get_reader(written)(written)[0][1]["scale"] == pytest.approx([0.5, 0.2, 0.2])
     with pytest.raises(FileExistsError):
         files.write_image(str(tmp_path / "typed"), data, attributes)
+
+
+def test_an_edited_nifti_keeps_its_orientation_and_gets_the_edit(viewer, tmp_path):
+    affine = np.array([[-1, 0, 0, 50], [0, 2, 0, 6], [0, 0, 3, 7], [0, 0, 0, 1.0]])
+    image = nibabel.Nifti1Image(np.float32(flat((30, 20, 6))), None)
+    image.set_qform(affine, 1)
+    image.set_sform(affine, 4)
+    image.to_filename(tmp_path / "in.nii")
+    (layer,) = viewer.open(tmp_path / "in.nii", plugin=PLUGIN)
+    for scale, translate, wanted in [
+        ((6, 2, 1), (0, 0, 0), [[-1, 0, 0, 50], [0, 2, 0, 6], [0, 0, 6, 7]]),
+        ((3, 2, 1), (1, 0, 4), [[-1, 0, 0, 46], [0, 2, 0, 6], [0, 0, 3, 8]]),
+        ((1, 1, 1), (0, 0, 0), [[-1, 0, 0, 50], [0, 1, 0, 6], [0, 0, 1, 7]]),
+        ((3, -2, 1), (0, 0, 0), [[-1, 0, 0, 50], [0, -2, 0, 6], [0, 0, 3, 7]]),
+    ]:
+        layer.scale, layer.translate = scale, translate
+        layer.save(str(tmp_path / "out.nii"), plugin=PLUGIN)
+        saved = nibabel.load(tmp_path / "out.nii")
+        for (matrix, code), old in (saved.get_qform(True), 1), (saved.get_sform(True), 4):
+            np.testing.assert_allclose(matrix[:3], wanted, atol=1e-6)
+            assert code == old
+
+
+@pytest.mark.parametrize("suffix", ["tif", "ome.tif", "ome.zarr", "nii", "mrc"])
+def test_the_step_of_an_unnamed_axis_is_saved(viewer, ui, tmp_path, suffix):
+    source = viewer.add_image(np.float32(flat((3, 24, 24))), scale=(2, 0.5, 0.5))
+    ui.run()
+    for layer in source, *ui.made("result"):
+        layer.save(str(tmp_path / f"out.{suffix}"), plugin=PLUGIN)
+        assert only_source(tmp_path / f"out.{suffix}").read().spacing == [2, 0.5, 0.5]
+
+
+def test_a_result_is_saved_as_dicom_but_a_raw_layer_is_not(viewer, ui, tmp_path):
+    path = Path(pydicom.__file__).parent / "data/test_files/CT_small.dcm"
+    (source,) = viewer.open(path, plugin=PLUGIN)
+    ui.run()
+    (result,) = ui.made("result")
+    result.save(str(tmp_path / "out.dcm"), plugin=PLUGIN)
+    np.testing.assert_allclose(nsd.read_image(tmp_path / "out.dcm"), result.data, atol=0.5001)
+    with pytest.raises(ValueError, match="only a denoised image"):
+        files.write_image(str(tmp_path / "raw.dcm"), *source.as_layer_data_tuple()[:2])
+
+
+def test_each_array_of_an_hdf5_file_opens_as_a_layer(viewer, tmp_path):
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        file["movie"], file["mean"] = flat((3, 9, 9)), flat((9, 9))
+    layers = viewer.open(tmp_path / "x.h5", plugin=PLUGIN)
+    assert [(x.name, x.ndim) for x in layers] == [("x mean", 2), ("x movie", 3)]
+
+
+def test_a_signed_imagej_file_is_saved_with_the_values_that_imagej_shows(viewer, tmp_path):
+    stored, metadata = flat((24, 24), 32268).astype(np.uint16), {"cf": 0, "c0": -32768, "c1": 1}
+    tifffile.imwrite(tmp_path / "x.tif", stored, imagej=True, metadata=metadata)
+    (layer,) = viewer.open(tmp_path / "x.tif", plugin="napari")
+    layer.metadata[FILE_KEY] = described(layer)
+    layer.save(str(tmp_path / "out.tif"), plugin=PLUGIN)
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "out.tif"), stored - 32768.0)

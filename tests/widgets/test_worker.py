@@ -1,14 +1,17 @@
 """Cancelling, failing, and things that go away in the middle of a run."""
 
+import gc
 import subprocess
 import sys
 import threading
+import weakref
 
 import numpy as np
 import pytest
 from napari.qt.threading import WorkerBase
 
 from napari_sparse_denoise.algorithms import KSVD
+from napari_sparse_denoise.pipeline.sinks import Sink
 from napari_sparse_denoise.widgets.panels import base
 from napari_sparse_denoise.widgets.panels.methods import ksvd
 from tests.helpers import flat
@@ -148,3 +151,31 @@ napari.run()
     )
     assert done.returncode == 0, done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_layer_that_is_edited_during_the_run_gives_no_mixed_result(viewer, ui, monkeypatch):
+    layer, real = viewer.add_image(flat((3, 48, 48))), Sink.put
+
+    def put(*arguments):
+        layer.data[0, 0, 0] += 1
+        real(*arguments)
+
+    monkeypatch.setattr(Sink, "put", put)
+    ui.run()
+    assert "changed while" in ui.status
+    assert not ui.made("result")
+
+
+def test_deleted_sources_and_results_are_freed(viewer, dock, qtbot):
+    ui, arrays = dock("ksvd"), []
+    kept = viewer.add_image(flat((9, 9)))
+    for seed in range(4):
+        viewer.add_image(flat((48, 48), seed=seed))
+        ui.run()
+        arrays += [weakref.ref(layer.data) for layer in viewer.layers[1:3]]
+        while len(viewer.layers) > 1:
+            viewer.layers.pop()
+    viewer.layers.selection.active = kept
+    qtbot.wait(100)
+    gc.collect()
+    assert [array() is None for array in arrays] == [True] * 8

@@ -1,14 +1,26 @@
 """The one way in which kernels are compiled."""
 
+import hashlib
 import math
 import time
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@cache
+def source_digest(folder: Path) -> str:
+    """A digest of the Python files in a folder and those within it."""
+    digest = hashlib.sha256()
+    for path in sorted(folder.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
 
 
 def kernel(function: Function) -> Function:
@@ -21,6 +33,9 @@ def kernel(function: Function) -> Function:
     switch off numba's reference counting, whose atomic operations on every array argument
     made sparse coding more than twice as slow.
     """
+    # numba's cache watches only a kernel's own file, not those of the kernels and constants that
+    # it inlines. It files the code under the function's name, so that is made to say all.
+    function.__qualname__ += f"_{source_digest(Path(__file__).parents[1])[:8]}"
     options = {"nogil": True, "error_model": "numpy", "_nrt": False, "forceinline": True}
     try:
         compiled = numba.njit(cache=True, **options)(function)

@@ -2,21 +2,25 @@
 
 from pathlib import Path
 
-from .base import Format, Options
+from .base import Entry, Format, Options
 from .dicom import DICOM
-from .mrc import MRC
-from .nifti import NIFTI
+from .hdf5 import HDF5
+from .mrc import MRC, PACKED_MRC
+from .nifti import NIFTI, NIFTI_PAIR
 from .ome_zarr import OME_ZARR
 from .pictures import JPEG, NPY, PNG
-from .tiff import LSM, OME_TIFF, TIFF
+from .tiff import OME_TIFF, OTHER_TIFF, TIFF
 from .vendors import CZI, LIF, ND2
 
-_FORMATS = (TIFF, OME_TIFF, OME_ZARR, NIFTI, MRC, PNG, NPY, JPEG, LSM, DICOM, CZI, ND2, LIF)
+_FORMATS = (
+    *(TIFF, OME_TIFF, OTHER_TIFF, OME_ZARR, NIFTI, NIFTI_PAIR, MRC, PACKED_MRC, DICOM, HDF5),
+    *(PNG, NPY, JPEG, CZI, ND2, LIF),
+)
 _BY_SUFFIX = {suffix: kind for kind in _FORMATS for suffix in kind.suffixes}
 #: The usual suffix of each thing that can be written.
-WRITTEN = ("tif", "ome.tif", "ome.zarr", "nii.gz", "nii", "mrc", "png", "npy")
+WRITTEN = ("tif", "ome.tif", "ome.zarr", "nii.gz", "nii", "dcm", "mrc", "png", "npy")
 
-__all__ = ["WRITTEN", "Format", "Options", "format_of", "split_name", "writer_for"]
+__all__ = ["WRITTEN", "Entry", "Format", "Options", "format_of", "split_name", "writer_for"]
 
 
 def split_name(path: Path) -> tuple[str, str]:

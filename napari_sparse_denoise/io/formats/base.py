@@ -1,13 +1,17 @@
 """What a file format is, and how one asks for its library."""
 
-from collections.abc import Callable
+import logging
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ...algorithms.core.quiet import ignoring
 from ..dataset import Dataset
 
 Tick = Callable[[float], None]
@@ -41,21 +45,72 @@ class Options(BaseModel):
     )
 
 
+class Entry(NamedTuple):
+    """One of the images that a file holds or describes.
+
+    Attributes
+    ----------
+    key
+        What tells it from the others in the same files.
+    files
+        All that it is read from, if that is not just the file.
+    label
+        Its name, where that says more than its number.
+    home
+        The file to open and to name its result after, if that is another.
+    suffix
+        The format of its result, if the usual one cannot hold it.
+    """
+
+    key: Hashable = 0
+    files: tuple[Path, ...] = ()
+    label: str = ""
+    home: Path | None = None
+    suffix: str = ""
+
+
 @dataclass(frozen=True)
 class Format:
-    """`read` takes a path and the number of an image in it, of which there are `count`.
+    """`read` takes a path and one of its `entries`. `write` may return a note for the user.
 
     `check` raises `ValueError` for a dataset that `write` could not hold; it reads no pixels.
-    `companions` are the other files that an image is read from.
+    Results in a folder get the suffix `converted`, or else their source's own.
     """
 
     name: str
     suffixes: tuple[str, ...]
-    read: Callable[[Path, int], Dataset]
-    write: Callable[[Path, Dataset, Options, Tick], None] | None = None
+    read: Callable[[Path, Entry], Dataset]
+    write: Callable[[Path, Dataset, Options, Tick], str | None] | None = None
     check: Callable[[Dataset], None] = lambda _: None
-    count: Callable[[Path], int] = lambda _: 1
-    companions: Callable[[Path], list[Path]] = lambda _: []
+    entries: Callable[[Path], list[Entry]] = lambda _: [Entry()]
+    converted: str = ""
+
+
+CUT_SHORT = "the file is cut short, or holds less than its header says"
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Each library has errors and logs of its own for a damaged file. Make them one line."""
+    thread = threading.get_ident()
+
+    def elsewhere(record: logging.LogRecord) -> bool:
+        return record.thread != thread
+
+    logs = [logging.getLogger(library) for library in ("tifffile", "liffile", "nibabel.global")]
+    for log in logs:
+        log.addFilter(elsewhere)
+    try:
+        with ignoring():
+            yield
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:
+        reason = (str(error).strip().splitlines() or [type(error).__name__])[-1].strip()
+        raise ValueError(f"cannot be read as {name}: {reason}") from error
+    finally:
+        for log in logs:
+            log.removeFilter(elsewhere)
 
 
 def library(module: str, extra: str, package: str | None = None) -> Any:

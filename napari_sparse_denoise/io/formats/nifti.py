@@ -1,5 +1,10 @@
 """NIfTI, through nibabel. Its axes are X, Y, Z, T; ours are the reverse."""
 
+import gzip
+import json
+import math
+import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,36 +12,98 @@ from typing import Any
 import numpy as np
 
 from ...pipeline.sinks import cast
-from ..arrays import pieces
+from ..arrays import check_memory, pieces
 from ..dataset import Axis, Dataset
-from .base import Format, Options, Tick, check_letters, check_type, library
+from ..rounding import Totals
+from .base import CUT_SHORT, Entry, Format, Options, Tick, check_letters, check_type, library
 
 _UNITS = {"millimeter": "mm", "micrometer": "micron", "meter": "meter"}
 _TIMES = {"second": "sec", "millisecond": "msec", "microsecond": "usec"}
-# Geometry and timing alone are carried over. The text fields and extensions may name a patient.
+# Numbers alone are carried over. The text fields and extensions may name a patient.
 _KEPT = (
     "pixdim xyzt_units toffset dim_info slice_start slice_end slice_code slice_duration "
     "qform_code sform_code quatern_b quatern_c quatern_d qoffset_x qoffset_y qoffset_z "
-    "srow_x srow_y srow_z"
+    "srow_x srow_y srow_z intent_code intent_p1 intent_p2 intent_p3 cal_min cal_max"
 )
+_SIDECARS = (".bval", ".bvec", ".json")
+_IDENTIFYING = (
+    "PatientName PatientID PatientBirthDate PatientAddress AccessionNumber ReferringPhysicianName "
+    "PerformingPhysicianName OperatorsName"
+)
+# Axes whose cosines differ from zero by more are sheared.
+_RIGHT_ANGLE = 1e-3
 _TYPES = "uint8 int8 uint16 int16 uint32 int32 uint64 int64 float32 float64"
 
 
-def read(path: Path, _: int) -> Dataset:
-    image = library("nibabel", "medical").load(path)
-    header, shape = image.header, image.shape
+def entries(path: Path) -> list[Entry]:
+    return [Entry(files=(path, *_voxel_file(path), *_sidecars(path).values()))]
+
+
+def _stem(path: Path) -> str:
+    return path.name[: -7 if path.suffix.lower() == ".gz" else -4]
+
+
+def _voxel_file(path: Path) -> list[Path]:
+    if ".hdr" not in path.name[-7:].lower():
+        return []
+    pair = library("nibabel", "medical").Nifti1Pair.filespec_to_file_map(path)
+    return [Path(pair["image"].filename)]
+
+
+def _sidecars(path: Path) -> dict[str, Path]:
+    beside = {suffix: path.with_name(_stem(path) + suffix) for suffix in _SIDECARS}
+    return {suffix: file for suffix, file in beside.items() if file.is_file()}
+
+
+def sidecars(path: Path, dataset: Dataset) -> dict[Path, bytes]:
+    """The files to put beside a result at `path`."""
+    contents = dataset.native.get("sidecars", {})
+    return {path.with_name(_stem(path) + suffix): text for suffix, text in contents.items()}
+
+
+def read_sidecar(path: Path) -> bytes:
+    """Without the patient's tags, which a converter that does not anonymise puts into its JSON."""
+    content = path.read_bytes()
+    with suppress(ValueError, AttributeError):
+        fields = json.loads(content)
+        if (kept := {k: v for k, v in fields.items() if k not in _IDENTIFYING.split()}) != fields:
+            return json.dumps(kept, indent="\t").encode()
+    return content
+
+
+def read(path: Path, _: Entry) -> Dataset:
+    nibabel = library("nibabel", "medical")
+    image = nibabel.load(path)
+    if not isinstance(image, nibabel.AnalyzeImage):
+        raise ValueError("it holds values on a surface or a graph (CIFTI), not an image")
+    header, shape, proxy = image.header, image.shape, image.dataobj
     if len(shape) > 5 or image.get_data_dtype().names:
         raise ValueError("only NIfTI images of plain numbers, with up to five axes, can be read")
+    packed, size = path.suffix.lower() == ".gz", Path(proxy.file_like).stat().st_size
+    if packed:
+        # Seeking unpacks it without keeping it, and tests its checksum.
+        with gzip.open(proxy.file_like) as file:
+            size = file.seek(0, os.SEEK_END)
+    if size < proxy.offset + math.prod(shape) * proxy.dtype.itemsize:
+        raise ValueError(CUT_SHORT)
+    if packed:
+        check_memory(size if (proxy.slope, proxy.inter) == (1, 0) else 8 * math.prod(shape))
+    data = np.asanyarray(proxy).T if packed else _Reversed(proxy)
+
+    native: dict[str, Any] = {"stored": (image.get_data_dtype(), proxy.slope, proxy.inter)}
+    native["sidecars"] = {s: read_sidecar(f) for s, f in _sidecars(path).items()}
+    if not isinstance(image, nibabel.Nifti1Pair):
+        axes = tuple(
+            map(Axis.of, "XYZTC"[: len(shape)], header.get_zooms(), ["mm"] * 3 + [None] * 2)
+        )
+        return Dataset(data, axes[::-1], native=native, note="Analyze 7.5 gives no orientation")
     space, time = header.get_xyzt_units()
-    units = [space] * 3 + [time, None]
-    axes = tuple(map(Axis.of, "XYZTC"[: len(shape)], header.get_zooms(), units))
-    native = {key: header[key].copy() for key in _KEPT.split()}
-    packed = path.suffix.lower() == ".gz"
-    data = np.asanyarray(image.dataobj).T if packed else _Reversed(image.dataobj)
-    stored = image.get_data_dtype(), image.dataobj.slope, image.dataobj.inter
-    return Dataset(
-        data, axes[::-1], affine=image.affine, native={"nifti": native, "stored": stored}
-    )
+    # The sform outranks the voxel sizes, which some programs leave at 1.
+    steps, lengths = list(header.get_zooms()), np.linalg.norm(image.affine[:3, :3], axis=0)
+    steps[:3] = [s if np.isclose(s, n, 1e-4) else n for s, n in zip(steps, lengths, strict=False)]
+    axes = tuple(map(Axis.of, "XYZTC"[: len(shape)], steps, [space] * 3 + [time, None]))
+    native["nifti"] = {key: header[key].copy() for key in _KEPT.split()}, image.affine, axes
+    return Dataset(data, axes[::-1], affine=image.affine, native=native)
 
 
 class _Reversed:
@@ -63,9 +130,12 @@ def write(path: Path, dataset: Dataset, options: Options, tick: Tick) -> None:
     shape = [dataset.size(letter) for letter in "XYZTC"[:ndim]]
     header = nibabel.Nifti1Header() if max(shape) < 2**15 else nibabel.Nifti2Header()
     header.set_data_shape(shape)
-    if "nifti" in dataset.native and dataset.affine is not None:
-        for key, value in dataset.native["nifti"].items():
-            header[key] = value
+    if (
+        "nifti" in dataset.native
+        and dataset.affine is not None
+        and dataset.axis("X").unit in (None, *_UNITS)
+    ):
+        _restore(header, dataset)
     else:
         _calibrate(header, dataset)
 
@@ -76,30 +146,61 @@ def write(path: Path, dataset: Dataset, options: Options, tick: Tick) -> None:
     header.set_data_dtype(dtype.newbyteorder("="))
     header.set_slope_inter(slope, intercept)
     header.set_data_offset(header.single_vox_offset)
-    count = np.prod(shape[2:], dtype=int)
+    count, totals = np.prod(shape[2:], dtype=int), Totals()
     with nibabel.openers.Opener(str(path), "wb") as file:
         header.write_to(file)
         for done, plane in enumerate(pieces(dataset.data, dataset.data.shape[-2:])):
             tick(done / count)
             if (slope, intercept) != (1, 0):
-                plane = cast((plane - intercept) / slope, header.get_data_dtype())
+                exact = (plane - intercept) / slope
+                plane = cast(exact, header.get_data_dtype())
+                totals.add(0, exact + intercept / slope, exact, plane)
             file.write(plane.astype(header.get_data_dtype()).tobytes())
+    totals.check(f"steps of {slope:g}", "leave keep_type off")
+
+
+def _restore(header: Any, dataset: Dataset) -> None:
+    """The source's fields, and in both of its forms any change that was made to the geometry."""
+    fields, affine, axes = dataset.native["nifti"]
+    for key, value in fields.items():
+        header[key] = value
+    if dataset.affine is not None and not np.array_equal(affine, dataset.affine):
+        change = np.linalg.solve(affine, dataset.affine)
+        qform, code = header.get_qform(coded=True)
+        header.set_sform(dataset.affine, int(header["sform_code"]) or code or "aligned")
+        _set_qform(header, qform @ change if code else dataset.affine, code)
+    if not set(axes) >= {a for a in dataset.axes if a.letter in "TX" and a.is_calibrated}:
+        _set_units(header, dataset, dataset.axis("X").unit)
 
 
 def _calibrate(header: Any, dataset: Dataset) -> None:
-    x, t = dataset.axis("X"), dataset.axis("T")
-    unit = x.unit and (x.unit if x.unit in _UNITS else "micrometer")
-    time = t.unit and (t.unit if t.unit in _TIMES else "second")
-    space = [dataset.axis(letter) for letter in "XYZ"]
-    affine = dataset.affine
-    if affine is None:
-        affine = np.diag([*(axis.step_in(unit) for axis in space), 1])
-        affine[:3, 3] = [replace(axis, step=axis.origin).step_in(unit) for axis in space]
+    own = dataset.axis("X").unit
+    unit = own and (own if own in _UNITS else "micrometer")
+    if dataset.affine is None:
+        space = [dataset.axis(letter).in_unit(unit) for letter in "XYZ"]
+        affine = np.diag([*(axis.step for axis in space), 1])
+        affine[:3, 3] = [axis.origin for axis in space]
+    else:
+        affine = np.diag([*[Axis("X", unit=own).step_in(unit)] * 3, 1]) @ dataset.affine
     code = "aligned" if dataset.affine is None else "scanner"
-    header.set_qform(affine, code)
+    _set_qform(header, affine, code)
     header.set_sform(affine, code)
+    _set_units(header, dataset, unit)
+
+
+def _set_qform(header: Any, affine: Any, code: Any) -> None:
+    """A qform cannot hold shear, and is then marked as unset, so that readers take the sform."""
+    directions = affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
+    sheared = not np.allclose(directions.T @ directions, np.eye(3), atol=_RIGHT_ANGLE)
+    header.set_qform(affine, 0 if sheared else code)
+
+
+def _set_units(header: Any, dataset: Dataset, unit: str | None) -> None:
+    t = dataset.axis("T")
+    time = t.unit and (t.unit if t.unit in _TIMES else "second")
     header["pixdim"][4] = t.step_in(time)
     header.set_xyzt_units(_UNITS.get(unit or ""), _TIMES.get(time or ""))
 
 
-NIFTI = Format("NIfTI", (".nii.gz", ".nii"), read, write, check)
+NIFTI = Format("NIfTI", (".nii.gz", ".nii"), read, write, check, entries)
+NIFTI_PAIR = replace(NIFTI, suffixes=(".hdr", ".hdr.gz"), write=None, converted="nii.gz")

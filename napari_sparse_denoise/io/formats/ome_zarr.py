@@ -1,8 +1,8 @@
-"""OME-Zarr 0.4 and 0.5, through zarr. A result is written a chunk at a time, and can resume."""
+"""OME-Zarr, through zarr. A result is written a chunk at a time, and can resume."""
 
 import math
+import re
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,74 +14,104 @@ from ...pipeline.axes import guess_axes
 from ...pipeline.image import Window
 from ...pipeline.sinks import cast
 from ...pipeline.tiles import grid
-from ..arrays import Transposed
+from ..arrays import Transposed, calibrated
 from ..dataset import Axis, Dataset, plain
-from .base import Format, Options, Tick, check_letters, library
+from .base import Entry, Format, Options, Tick, check_letters, library
 
 _ORDER = "TQCSZYX"
 _TYPES = {"T": "time", "C": "channel", "S": "channel", "Z": "space", "Y": "space", "X": "space"}
+_MOVES = "coordinateTransformations"
 _OWN = "napari-sparse-denoise"
 # The pyramid ends with the first level whose planes are no larger than this.
 _TOP_EDGE = 512
 
 
-def count(path: Path) -> int:
-    return len(_images(path))
+def entries(path: Path) -> list[Entry]:
+    """The store if it is an image, and else those in it, as in a plate or from bioformats2raw."""
+
+    def search(node: Any) -> list[str]:
+        if hasattr(node, "shape") or "multiscales" in _attributes(node):
+            return [node.path]
+        names = sorted(node.group_keys(), key=lambda name: (len(name), name))
+        return [image for name in names for image in search(node[name])]
+
+    root = library("zarr", "zarr").open(path, mode="r")
+    found = search(root)
+    if not found:
+        raise ValueError("the store holds no OME-Zarr image; give the path of an array in it")
+    labels = found if "plate" in _attributes(root) else [""] * len(found)
+    # A well's only field needs no number.
+    wells = [label.rpartition("/")[0] for label in labels]
+    labels = wells if len(set(wells)) == len(wells) else labels
+    return [Entry(key, (path / key,), label) for key, label in zip(found, labels, strict=True)]
 
 
-def read(path: Path, number: int) -> Dataset:
-    return read_levels(path, number)[0]
+def read(path: Path, entry: Entry) -> Dataset:
+    return read_levels(path / str(entry.key))[0]
 
 
-def read_levels(path: Path, number: int = 0) -> list[Dataset]:
-    """Each level of the pyramid, finest first."""
-    node = _images(path)[number]
+def read_levels(path: Path) -> list[Dataset]:
+    """Each level of an image's pyramid, finest first."""
+    node = library("zarr", "zarr").open(path, mode="r")
     if hasattr(node, "shape"):
         names = getattr(node.metadata, "dimension_names", None) or [""] * node.ndim
-        return [plain(node, guess_axes(node.attrs.get("_ARRAY_DIMENSIONS", names), node.shape))]
+        # xarray packs floats into integers by these two.
+        data = calibrated(node, node.attrs.get("add_offset"), node.attrs.get("scale_factor"))
+        return [plain(data, guess_axes(node.attrs.get("_ARRAY_DIMENSIONS", names), node.shape))]
     attributes = _attributes(node)
     scales = attributes["multiscales"][0]
-    described = [a if isinstance(a, dict) else {"name": a} for a in scales.get("axes", "tczyx")]
+    version = str(attributes.get("version") or scales.get("version") or "0.4")
+    if not re.match(r"0\.[1-6](?!\d)", version):
+        raise ValueError(f"it is of version {version}, and only those up to 0.6 are known")
+    described = _axes(scales)
     labels = [a["type"] if a.get("type") in ("time", "channel") else a["name"] for a in described]
     if node.attrs.get(_OWN, {}).get("rgb"):
         labels[labels.index("channel")] = "S"
     channels = attributes.get("omero", {}).get("channels", [])
-    names = tuple(str(channel.get("label", "")) for channel in channels)
+    names = [channel.get("label") for channel in channels]
+    codes = (re.fullmatch("#?([0-9A-Fa-f]{6})", str(channel.get("color"))) for channel in channels)
+    colours = [code and tuple(bytes.fromhex(code[1])) for code in codes]
 
     levels = []
     for level in scales["datasets"]:
         array = node[level["path"]]
-        steps, origins = np.ones(array.ndim), np.zeros(array.ndim)
-        for move in (m for part in (level, scales) for m in part.get(_MOVES, None) or []):
-            steps = steps * move.get("scale", 1)
-            origins = origins * move.get("scale", 1) + move.get("translation", 0)
+        # From 0.6 on, those of the whole image lead to further coordinate systems.
+        further = [] if "coordinateSystems" in scales else scales.get(_MOVES) or []
+        steps, origins = _composed([*(level.get(_MOVES) or []), *further], array.ndim, version)
         units = (axis.get("unit") for axis in described)
         axes = tuple(map(Axis.of, guess_axes(labels, array.shape), steps, units, origins))
-        dataset = Dataset(array, axes)
-        named = len(names) == dataset.size("C") and all(names)
-        levels.append(replace(dataset, channel_names=names if named else ()))
+        dataset = Dataset(array, axes, native={"omero": channels}).with_channels(names, colours)
+        if scales.get(_MOVES) and not further:
+            dataset = dataset.noting("only its first coordinate system is kept")
+        levels.append(dataset)
     return levels
-
-
-_MOVES = "coordinateTransformations"
 
 
 def _attributes(group: Any) -> dict[str, Any]:
     return dict(group.attrs.get("ome", group.attrs))
 
 
-def _images(path: Path) -> list[Any]:
-    """The store if it is an image, and else those in it, as in a plate or from bioformats2raw."""
+def _axes(scales: dict[str, Any]) -> list[dict[str, Any]]:
+    if systems := scales.get("coordinateSystems"):
+        output = scales["datasets"][0][_MOVES][-1].get("output")
+        name = output.get("name") if isinstance(output, dict) else output
+        scales = next((system for system in systems if system["name"] == name), systems[0])
+    return [a if isinstance(a, dict) else {"name": a} for a in scales.get("axes", "tczyx")]
 
-    def search(node: Any) -> list[Any]:
-        if hasattr(node, "shape") or "multiscales" in _attributes(node):
-            return [node]
-        names = sorted(node.group_keys(), key=lambda name: (len(name), name))
-        return [image for name in names for image in search(node[name])]
 
-    if images := search(library("zarr", "zarr").open(path, mode="r")):
-        return images
-    raise ValueError("the store holds no OME-Zarr image; give the path of an array in it")
+def _composed(moves: Sequence[dict[str, Any]], ndim: int, version: str) -> tuple[Any, Any]:
+    """The step and the origin along each axis, after these transformations."""
+    steps, origins = np.ones(ndim), np.zeros(ndim)
+    for move in moves:
+        kind = move.get("type")
+        if kind == "sequence":
+            scale, shift = _composed(move["transformations"], ndim, version)
+        elif kind == "identity" or (kind in ("scale", "translation") and kind in move):
+            scale, shift = move.get("scale", 1), move.get("translation", 0)
+        else:
+            raise ValueError(f"its {kind} transformation (version {version}) cannot be applied")
+        steps, origins = steps * scale, origins * scale + shift
+    return steps, origins
 
 
 def check(dataset: Dataset) -> None:
@@ -147,7 +177,7 @@ class Store:
         ]
         scales = {"name": "denoised", "type": "mean", "axes": axes, "datasets": levels}
         metadata: dict[str, Any] = {"multiscales": [scales]}
-        if like.channel_names:
+        if like.channel_names or like.channel_colours:
             metadata["omero"] = {"channels": self._channels(finer)}
         if self._version == "0.4":
             scales["version"] = self._version
@@ -183,16 +213,25 @@ class Store:
         return factors
 
     def _channels(self, top: Any) -> list[dict[str, Any]]:
-        """Names, and the display ranges that must go with them, from each middle plane."""
-        channels = []
-        for number, name in enumerate(self._like.channel_names):
-            sizes = zip(self._like.letters[:-2], top.shape, strict=False)
+        """As the source has them, or else with display ranges from each middle plane."""
+        like, channels = self._like, []
+        if len(like.native.get("omero", [])) == like.size("C"):
+            channels = like.native["omero"]
+        listed = []
+        for number in range(like.size("C")):
+            sizes = zip(like.letters[:-2], top.shape, strict=False)
             key = [number if letter == "C" else size // 2 for letter, size in sizes]
             plane = np.ma.masked_invalid(top[tuple(key)]).compressed()
             low, high = (float(plane.min()), float(plane.max())) if len(plane) else (0, 1)
-            window = {"min": low, "max": high, "start": low, "end": high}
-            channels.append({"label": name, "color": "FFFFFF", "active": True, "window": window})
-        return channels
+            colour = like.channel_colours[number] if like.channel_colours else (255, 255, 255)
+            channel = {
+                "active": True,
+                "window": {"min": low, "max": high, "start": low, "end": high},
+            }
+            channel |= channels[number] if channels else {}
+            channel |= {"label": like.channel_names[number]} if like.channel_names else {}
+            listed.append(channel | {"color": bytes(colour).hex().upper()})
+        return listed
 
 
 def _shrink(finer: Any, factors: Any, level: Any, tick: Tick) -> None:
@@ -218,4 +257,4 @@ def write(path: Path, dataset: Dataset, options: Options, tick: Tick) -> None:
     store.finish(tick)
 
 
-OME_ZARR = Format("OME-Zarr", (".ome.zarr", ".zarr"), read, write, check, count)
+OME_ZARR = Format("OME-Zarr", (".ome.zarr", ".zarr"), read, write, check, entries)

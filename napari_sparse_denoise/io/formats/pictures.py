@@ -6,15 +6,17 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from ...pipeline.axes import guess_axes
+from ...pipeline.sinks import cast
 from ..arrays import RawArray, pieces
 from ..dataset import Dataset, plain
-from .base import Format, Options, Tick, check_letters, library
+from .base import Entry, Format, Options, Tick, check_letters, library
+from .palettes import through_palette
 
 # Where a PNG states its bit depth and colour type.
 _PNG_DEPTH, _PNG_COLOUR = 24, 25
 
 
-def read_picture(path: Path, _: int) -> Dataset:
+def read_picture(path: Path, _: Entry) -> Dataset:
     with Image.open(path, formats=["PNG", "JPEG"]) as picture, path.open("rb") as file:
         if picture.format == "PNG" and getattr(picture, "n_frames", 1) > 1:
             raise ValueError("an animated PNG cannot be read; save its frames as a TIFF")
@@ -25,13 +27,15 @@ def read_picture(path: Path, _: int) -> Dataset:
             values = values[..., [0, 0, 0, 1]] if values.shape[-1] == 2 else values
         else:
             upright = ImageOps.exif_transpose(picture)
-            if picture.mode in ("P", "PA", "LA", "CMYK"):
-                upright = upright.convert("RGBA" if picture.has_transparency_data else "RGB")
-            values = np.asarray(upright)
-            if picture.mode == "P":
+            if picture.mode == "P" and not picture.has_transparency_data:
+                palette = np.reshape(upright.getpalette() or [], (-1, 3)).astype(np.uint8)
+                values = through_palette(np.asarray(upright), palette)
+            elif picture.mode in ("P", "PA", "LA", "CMYK"):
+                values = np.asarray(upright.convert("RGB" if picture.mode == "CMYK" else "RGBA"))
+            else:
+                values = np.asarray(upright)
+            if picture.mode == "P" and values.ndim == 3:
                 note = "its palette was read as colours; for the indices, save it as greyscale"
-                if values.shape[-1] == 3 and (values == values[..., :1]).all():
-                    values, note = values[..., 0], ""
     return plain(values, "YXS"[: values.ndim], note=note)
 
 
@@ -44,16 +48,19 @@ def check_png(dataset: Dataset) -> None:
         library("imagecodecs", "all")
 
 
-def write_png(path: Path, dataset: Dataset, options: Options, tick: Tick) -> None:
+def write_png(path: Path, dataset: Dataset, options: Options, tick: Tick) -> str | None:
     data = dataset.ordered("YXS").data
     values = next(pieces(data, data.shape)).astype(data.dtype.newbyteorder("="))
+    if dataset.black is not None:
+        values = cast(dataset.black - values, values.dtype)
     if values.ndim == 3 and values.itemsize == 2:
         path.write_bytes(library("imagecodecs", "all").png_encode(values))
     else:
         Image.fromarray(values).save(path, "PNG")
+    return None if dataset.black is None else "its values were inverted, so that it looks the same"
 
 
-def read_npy(path: Path, _: int) -> Dataset:
+def read_npy(path: Path, _: Entry) -> Dataset:
     data = np.lib.format.open_memmap(path, "r")
     lazy = RawArray(path, data.shape, data.dtype, data.offset) if data.flags.c_contiguous else data
     # Planes three or four pixels wide are far less likely than colour.
@@ -73,5 +80,5 @@ def write_npy(path: Path, dataset: Dataset, options: Options, tick: Tick) -> Non
 
 
 PNG = Format("PNG", (".png",), read_picture, write_png, check_png)
-JPEG = Format("JPEG", (".jpg", ".jpeg"), read_picture)
+JPEG = Format("JPEG", (".jpg", ".jpeg"), read_picture, converted="tif")
 NPY = Format("NPY", (".npy",), read_npy, write_npy)

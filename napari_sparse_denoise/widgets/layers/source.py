@@ -78,7 +78,7 @@ def described(layer: Image) -> Dataset | None:
     found, path = layer.metadata.get(FILE_KEY), layer.source.path
     if found is None and path and path.lower().endswith((".tif", ".tiff", ".lsm")):
         # This only adds to what is known: a file that has moved or changed must not stop us.
-        with suppress(OSError, ValueError, SyntaxError, IndexError):
+        with suppress(ValueError):
             found = without_values(tiff.describe(Path(path)))
     return found.fitted_to(tuple(finest(layer).shape)) if found else None
 

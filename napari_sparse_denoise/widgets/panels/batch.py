@@ -10,8 +10,9 @@ from magicgui.widgets import FileEdit, LineEdit, PushButton
 from qtpy.QtWidgets import QPlainTextEdit
 
 from ...algorithms import METHODS
-from ...io.batch import Recipe, Report, pair_up, run_batch
+from ...io.batch import Recipe, Report, run_batch
 from ...io.formats import WRITTEN, Options
+from ...io.naming import pair_up
 from ...pipeline.model import load_model
 from ...pipeline.progress import Progress, ProgressCallback
 from ...pipeline.settings import validated
@@ -32,6 +33,7 @@ class _Request:
     method: str | Path
     keywords: dict[str, Any]
     axes: str | None
+    dataset: str | None
     suffix: str | None
     options: Options
 
@@ -76,10 +78,14 @@ class BatchPanel(JobPanel):
             label="Axes", tooltip="A letter for each axis, such as TZCYX, if the files do not say."
         )
         self.axes.native.setPlaceholderText("as each file says")
+        self.dataset = LineEdit(
+            label="HDF5 dataset", tooltip="The array's name, if an HDF5 file holds several."
+        )
+        self.dataset.native.setPlaceholderText("the only image")
         self.format = dropdown(
             choices=[("as the input", ""), *((suffix, suffix) for suffix in WRITTEN)],
             label="Format",
-            tooltip="The format of the results.",
+            tooltip="The format of the results. DICOM (dcm) carries its source's patient tags.",
         )
         self.settings = Form(shared_fields("strength"))
         self.writing = Form(Options.model_fields)
@@ -92,7 +98,13 @@ class BatchPanel(JobPanel):
         self._model_row = row(self.model)
         first = map(row, (self.inputs, self.output, self.method))
         self._form = group(
-            [*first, self._model_row, self.settings, row(self.axes), row(self.format), self.writing]
+            [
+                *first,
+                self._model_row,
+                self.settings,
+                *map(row, (self.axes, self.dataset, self.format)),
+                self.writing,
+            ]
         )
         buttons = group([self.run_button, self.cancel_button], "horizontal")
         self.extend([self._form, buttons, self.progress, self.status])
@@ -115,6 +127,7 @@ class BatchPanel(JobPanel):
                 self.method.value or _chosen(self.model),
                 self.settings.values() if self.method.value else {},
                 self.axes.value.strip() or None,
+                self.dataset.value.strip() or None,
                 self.format.value or None,
                 validated(Options, self.writing.values()),
             )
@@ -162,7 +175,12 @@ def _work(request: _Request, reports: list[Report], show: ProgressCallback) -> N
     recipe = Recipe(method, request.keywords, request.axes)
     keep_type = request.options.keep_type
     pairs = pair_up(
-        [request.inputs], request.output, request.suffix, keep_type=keep_type, folder=True
+        [request.inputs],
+        request.output,
+        request.suffix,
+        keep_type=keep_type,
+        folder=True,
+        dataset=request.dataset,
     )
 
     def progress(number: int, done: Progress) -> None:

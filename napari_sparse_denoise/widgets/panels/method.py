@@ -10,8 +10,9 @@ from napari.viewer import Viewer
 
 from ...algorithms import Method
 from ...algorithms.patchwise import PatchMethod
-from ...io.batch import check_apart, files_behind
+from ...io.naming import check_apart
 from ...noise import NoiseModel
+from ...pipeline.backing import files_behind
 from ...pipeline.plan import ModelPlan, Plan
 from ...pipeline.settings import NOISE_KEYWORDS, with_camera
 from ...pipeline.sinks import fits_in_memory

@@ -1,6 +1,7 @@
 """One press of Preview or Denoise: what it captures, computes and shows."""
 
 import time
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,23 +11,26 @@ from napari.layers import Image
 from napari.viewer import ViewerModel
 from numpy.typing import NDArray
 
+from ...io.arrays import pieces
 from ...io.formats import Options
 from ...io.formats.ome_zarr import read_levels
+from ...io.identity import stamp
 from ...io.results import write_result
 from ...noise import NoiseModel
+from ...pipeline.backing import files_behind
 from ...pipeline.lazy import as_dask
 from ...pipeline.model import Model, channel_labels
 from ...pipeline.plan import ModelPlan, Plan
-from ...pipeline.progress import ProgressCallback
+from ...pipeline.progress import Progress, ProgressCallback
 from ...pipeline.record import Record
-from ..files import dataset_of
+from ..layers.calibration import dataset_of
 from ..layers.origin import Origin
 from ..layers.outputs import Outputs
 from ..layers.source import FILE_KEY, Appearance, channel_in_view, region_in_view
 
 # As many as a small screen has room for: with Auto's choice, and without.
 _EXPLAINED_CHANNELS, _LISTED_CHANNELS = 3, 6
-_CALIBRATION = ("scale", "translate", "units", "axis_labels", "rgb")
+_PIECE_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,7 @@ class Run:
         self._store = store
         self._dataset = None
         if store is not None:
-            attributes = {key: getattr(layer, key) for key in _CALIBRATION}
+            attributes = self._look.geometry() | {"rgb": layer.rgb}
             attributes["metadata"] = {FILE_KEY: self._look.file}
             self._dataset = dataset_of(image.data, attributes, image.axes)
         self._started = time.perf_counter()
@@ -72,14 +76,33 @@ class Run:
     def work(self, progress: ProgressCallback) -> Outcome:
         """The part for the worker thread."""
         plan, region = self._plan, self._region
+        before = self._state(progress)
+
+        def check_unchanged() -> None:
+            if self._state(lambda _: progress(Progress(1, "Finishing"))) != before:
+                raise ValueError("the layer was changed while it was being denoised; run it again")
+
         if self._store and self._dataset:
-            model = write_result(plan, self._dataset, self._store, Options(), None, progress)
-            return Outcome(
-                _levels(self._store, plan.image.axes), model, Record.of(plan, model), None
+            model, _ = write_result(
+                plan, self._dataset, self._store, Options(), None, progress, check_unchanged
             )
+            levels = _levels(self._store, self._dataset.letters)
+            return Outcome(levels, model, Record.of(plan, model), None)
         data, model = plan.preview(region, progress) if region else plan.run(progress)
+        check_unchanged()
         changed = plan.changes(data, region) if plan.method.raw_values else None
         return Outcome(data, model, Record.of(plan, model, region), changed)
+
+    def _state(self, progress: ProgressCallback) -> object:
+        """What changes if the layer is edited in place. A copy might not fit in memory."""
+        data = self._plan.image.data
+        if hasattr(data, "dask"):
+            return stamp(files_behind(data))
+        part, checksum = data[self._region] if self._region else data, 0
+        for piece in pieces(part, [_PIECE_ROWS, *part.shape[-1 - self._look.display["rgb"] :]]):
+            progress(Progress(0, "Reading"))
+            checksum = zlib.crc32(piece.data, checksum)
+        return checksum
 
     def show(self, outcome: Outcome, outputs: Outputs, origin: Origin) -> tuple[Image | None, str]:
         """Add the layers. Returns the result, unless it is a preview, and what was found."""

@@ -82,4 +82,7 @@ class Task:
         if application := QCoreApplication.instance():
             application.aboutToQuit.disconnect(self.cancel)
         outcome, self._outcome = self._outcome, None
-        self._on_end(Cancelled() if self.cancelled else outcome)
+        on_end = self._on_end
+        # napari keeps every worker until its window closes, and these hold layers and arrays.
+        del self._job, self._on_progress, self._on_end
+        on_end(Cancelled() if self.cancelled else outcome)

@@ -1,12 +1,18 @@
 import os
+import shutil
 import subprocess
 import sys
 import threading
+import warnings
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from napari_sparse_denoise.algorithms.core import jit
+from napari_sparse_denoise.algorithms.core.quiet import ignoring
 from napari_sparse_denoise.algorithms.core.threads import _serial_blas, thread_map, thread_pool
 
 
@@ -53,3 +59,38 @@ def test_a_finished_map_is_not_kept_alive_by_helpers_that_never_started():
         alive = made() is not None
         release.set()
     assert not alive
+
+
+def test_overlapping_silences_leave_the_filters_and_other_threads_alone():
+    before, inside, leave = list(warnings.filters), threading.Event(), threading.Event()
+
+    def other():
+        with ignoring():
+            inside.set()
+            leave.wait()
+            warnings.warn("unheard", stacklevel=1)
+
+    with ThreadPoolExecutor(1) as pool:
+        with ignoring():
+            future = pool.submit(other)
+            inside.wait()
+        try:
+            with pytest.raises(UserWarning):
+                warnings.warn("heard", stacklevel=1)
+        finally:
+            leave.set()
+        future.result()
+    assert warnings.filters == before
+
+
+def test_a_change_to_an_inlined_helper_is_compiled_anew(tmp_path):
+    core = tmp_path / "package/core"
+    core.mkdir(parents=True)
+    shutil.copy(jit.__file__, core)
+    kernel = "from .jit import kernel\n@kernel\ndef {}(): return {}\n"
+    (core / "caller.py").write_text("from .helper import one\n" + kernel.format("two", "2 * one()"))
+    program = [sys.executable, "-B", "-c", "from package.core.caller import two; print(two())"]
+    for value in (1, 5):
+        (core / "helper.py").write_text(kernel.format("one", value))
+        assert int(subprocess.check_output(program, cwd=tmp_path)) == 2 * value
+        assert list(core.glob("__pycache__/caller*.nbi"))
