@@ -49,6 +49,7 @@ nav:
       - checking.md
       - records.md
       - files.md
+      - formats.md
       - models.md
       - large.md
       - python.md

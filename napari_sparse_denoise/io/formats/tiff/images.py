@@ -17,6 +17,8 @@ from . import instruments, ome
 
 # The most by which anything shrinks with no compression, PackBits, Deflate (twice) and LZW.
 _MOST_SHRINKAGE = {1: 1, 32773: 64, 8: 1032, 32946: 1032, 5: 4096}
+# Those, LZMA and Zstandard pack plain bytes, where others pack pictures.
+_BYTE_CODECS = (32773, 8, 32946, 5, 34925, 50000)
 
 
 @dataclass(frozen=True)
@@ -165,8 +167,22 @@ def check_whole(image: TiffImage) -> None:
     (n_tags,) = struct.unpack(tiff.tagnoformat, handle.read(tiff.tagnosize))
     ended &= len(first.tags) >= n_tags or bool(first.description)
     pages = [series.keyframe] if image.is_contiguous else image.all_pages()
-    if not (ended and math.prod(image.shape) >= stated and all(map(_is_whole, pages))):
+    ended &= math.prod(image.shape) >= stated and all(map(_is_whole, pages))
+    if not (ended and _has_last_rows(series.keyframe)):
         raise ValueError(f"{CUT_SHORT}: some of its planes or rows are missing")
+
+
+def _has_last_rows(page: Any) -> bool:
+    """Whether the last strip unpacks to its size. Newer releases of tifffile pad a short one."""
+    packed = page.compression in _BYTE_CODECS and page.compression in tifffile.TIFF.DECOMPRESSORS
+    if not packed or page.is_tiled or page.fillorder != 1 or page.is_subsampled:
+        return True
+    last = math.prod(page.chunked) - 1
+    with Path(page.parent.filehandle.path).open("rb") as file:
+        file.seek(page.dataoffsets[last])
+        strip = tifffile.TIFF.DECOMPRESSORS[page.compression](file.read(page.databytecounts[last]))
+    rows = (page.imagelength - 1) % page.rowsperstrip + 1
+    return bool(8 * len(strip) >= rows * math.prod(page.shaped[-2:]) * np.min(page.bitspersample))
 
 
 def _is_whole(page: Any) -> bool:

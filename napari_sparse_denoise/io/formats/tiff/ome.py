@@ -108,9 +108,11 @@ def isolated(path: Path, key: Key) -> Element:
         raise ValueError(f"some of its planes are in {missing.name}, which is missing")
     pixels = _keep_only(root, key.number)
     for data, source in zip(pixels.iter("TiffData"), files, strict=True):
+        stated = data.findtext("UUID")
         data[:] = [] if source == path else [Element("UUID", FileName=str(source))]
         for link in data:
-            link.text = str(source)
+            # tifffile tells files apart by this, and checks it for those in other folders.
+            link.text = source.name if source.parent == path.parent else stated
     root.set("UUID", "own")
     # tifffile makes room for every plane that is claimed. None takes less than a link's 4 bytes.
     claimed = [math.prod(int(pixels.get(f"Size{letter}", 1)) for letter in "ZCT")]
