@@ -1,7 +1,7 @@
 """An image with what its file says about it, in one form for every format."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from ..pipeline.axes import check_axes
 from .arrays import Transposed
 
-_MICRON = re.compile("microns?", re.IGNORECASE)
+# After a wrong encoding "µm" is an m behind other signs, which pint would pass over.
+_MICRON = re.compile(r"(?i:microns?)|^[^A-Za-z]+m$")
 
 #: Red, green and blue, from 0 to 255.
 Colour = tuple[int, int, int]
@@ -76,6 +77,8 @@ class Dataset:
         The axes to denoise by, where the file shows that they are not those it is stored by.
     window
         The values that the file asks to be shown as black and as white.
+    stated
+        Axes that it lacks, but whose steps its file states. A user may yet name one.
     black
         For an image whose lowest values are shown as white, the value that is shown as black.
     """
@@ -90,6 +93,7 @@ class Dataset:
     window: tuple[float, float] | None = None
     channel_colours: tuple[Colour, ...] = ()
     black: float | None = None
+    stated: tuple[Axis, ...] = ()
 
     @property
     def letters(self) -> str:
@@ -104,10 +108,19 @@ class Dataset:
         return [a.step_in(space[2].unit) if a.letter in "ZYX" else 1.0 for a in self.axes]
 
     def axis(self, letter: str) -> Axis:
-        return next((axis for axis in self.axes if axis.letter == letter), Axis(letter))
+        axes = *self.axes, *self.stated
+        return next((axis for axis in axes if axis.letter == letter), Axis(letter))
 
     def size(self, letter: str) -> int:
         return self.data.shape[self.letters.index(letter)] if letter in self.letters else 1
+
+    def with_steps(self, steps: Mapping[str, Sequence[Any]], labels: Sequence[str] = ()) -> Self:
+        """With a step, a unit and perhaps an origin, by axis letter or by the file's `labels`."""
+        labels = labels or self.letters
+        pairs = zip(self.letters, labels, strict=True)
+        axes = tuple(Axis.of(letter, *steps.get(label, ())) for letter, label in pairs)
+        lacking = (Axis.of(c, *steps.get(c, ())) for c in "TZ" if c not in (*labels, *self.letters))
+        return replace(self, axes=axes, stated=tuple(a for a in lacking if a.is_calibrated))
 
     def with_channels(self, names: Sequence[Any], colours: Sequence[Any] = ()) -> Self:
         """With a file's names and colours, if it has one for every channel."""
@@ -131,7 +144,8 @@ class Dataset:
         axes = tuple(
             replace(axis, letter=new)
             if axis.letter == new or {axis.letter, new} <= set("ZYX")
-            else Axis(new)  # Depth that becomes time loses its step.
+            # Depth that becomes time loses its step.
+            else next((other for other in self.stated if other.letter == new), Axis(new))
             for axis, new in zip(self.axes, letters, strict=True)
         )
         same = [[text.find(letter) for letter in "YXC"] for text in (self.letters, letters)]
@@ -149,9 +163,14 @@ class Dataset:
         Another order of Z, Y and X, or colours taken as channels, changes nothing in its file.
         Nor does denoising calibrated slices or frames as separate images.
         """
+        placed = {
+            a.letter
+            for a in self.axes
+            if a.is_calibrated or (self.affine is not None and a.letter in "TZ")
+        }
         letters = "".join(
-            axis.letter if new == "Q" and axis.is_calibrated and axis.letter not in letters else new
-            for axis, new in zip(self.axes, letters, strict=True)
+            old if new == "Q" and old in placed - set(letters) else new
+            for old, new in zip(self.letters, letters, strict=True)
         )
         pairs = zip(self.letters, letters, strict=True)
         alike = all(
@@ -175,6 +194,7 @@ class Dataset:
             native={key: self.native[key] for key in self.native.keys() & {"unapplied"}},
             treated_as=self.treated_as[:axis] + self.treated_as[axis + 1 :],
             black=self.black,
+            stated=self.stated,
         )
 
     def _usual_letters(self) -> str:

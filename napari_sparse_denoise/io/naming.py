@@ -56,7 +56,11 @@ def pair_up(
     for name, count in Counter(str(path).casefold() for path in written).most_common(1):
         if count > 1:
             raise ValueError(f"two images would both be written to {name}; rename one")
-    check_apart([path for source in sources for path in source.protected], outputs)
+    # The output was left out of the search, but a raw file there is in an input folder too.
+    searched = {path.resolve() for path in inputs}
+    inside = [path for path in outputs if searched & {*Path(os.path.realpath(path)).parents}]
+    raw = [path for path in inside if os.path.lexists(path) and not is_result(path)]
+    check_apart([*(path for source in sources for path in source.protected), *raw], outputs)
     return pairs
 
 

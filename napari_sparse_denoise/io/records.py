@@ -6,8 +6,10 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from ..pipeline.record import Record
+from .formats.nifti import SIDECARS, sidecar_path
 from .identity import digest
 
 # A result is known again by this many evenly spread parts of this many bytes.
@@ -42,30 +44,49 @@ def read_record(path: str | os.PathLike[str]) -> Record:
     return record
 
 
-def write_record(record: Record, job: str | None, result: Path, tick: Callable[[], None]) -> None:
+def write_record(
+    record: Record,
+    job: str | None,
+    result: Path,
+    sidecars: dict[str, str],
+    tick: Callable[[], None],
+) -> None:
+    """`sidecars` are the digests, by suffix, of the files that we put beside the result."""
     fields = record.model_dump() | {"job": job, "output": digest(result, tick)}
-    fields["content"] = _fingerprint(result)
+    fields |= {"content": _fingerprint(result), "sidecars": sidecars}
     record_path(result).write_text(json.dumps(fields, indent=1), encoding="utf-8")
+
+
+def _fields(result: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(record_path(result).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
 
 
 def is_result(path: Path) -> bool:
     """Whether the record beside a file or a folder is its own."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        return json.loads(record_path(path).read_bytes())["content"] == _fingerprint(path) != ""
+    with suppress(OSError):
+        return bool(content := _fields(path).get("content")) and content == _fingerprint(path)
     return False
+
+
+def own_sidecars(result: Path) -> dict[str, str]:
+    """The digests of those files that were put beside a result, and are still as they were."""
+    listed = dict(_fields(result).get("sidecars") or {})
+    paths = {suffix: sidecar_path(result, suffix) for suffix in SIDECARS if suffix in listed}
+    return {
+        s: listed[s] for s, path in paths.items() if path.exists() and digest(path) == listed[s]
+    }
 
 
 def is_finished(output: Path, job: str, tick: Callable[[], None]) -> bool:
     """Whether `output` is, to the byte, what the job with this digest wrote."""
-    try:
-        fields = dict(json.loads(record_path(output).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    fields = _fields(output)
+    if not output.exists() or fields.get("job") != job:
         return False
-    return (
-        output.exists()
-        and fields.get("job") == job
-        and fields.get("output") == digest(output, tick)
-    )
+    whole = all(sidecar_path(output, suffix).exists() for suffix in fields.get("sidecars", ()))
+    return whole and fields.get("output") == digest(output, tick)
 
 
 def _fingerprint(result: Path) -> str:

@@ -22,7 +22,8 @@ from .formats import Options, nifti, writer_for
 from .formats.dicom import DICOM
 from .formats.mrc import MRC
 from .formats.ome_zarr import OME_ZARR, Store
-from .records import record_path, write_record
+from .identity import digest
+from .records import own_sidecars, record_path, write_record
 from .rounding import Totals
 from .staging import check_free, move_into_place, staged
 
@@ -152,15 +153,18 @@ def _publish(
     tick: Callable[[], None],
 ) -> None:
     """The output comes last: without it, what lies beside it claims nothing."""
-    sidecars = _sidecars(dataset, output, overwrite=options.overwrite)
+    needed, owned = _sidecars(dataset, output, overwrite=options.overwrite), own_sidecars(output)
+    for suffix in owned.keys() - dataset.native.get("sidecars", {}).keys():
+        nifti.sidecar_path(output, suffix).unlink()  # It spoke of the file that is replaced.
+        del owned[suffix]
+    for path, content in needed.items():
+        draft.with_name(path.name).write_bytes(content)
+        owned[path.suffix] = digest(draft.with_name(path.name).replace(path))
     if record:
-        write_record(record, job, draft, tick)
+        write_record(record, job, draft, owned, tick)
         record_path(draft).replace(record_path(output))
     else:
-        record_path(output).unlink(missing_ok=True)  # It spoke of the file that is replaced.
-    for path, content in sidecars.items():
-        draft.with_name(path.name).write_bytes(content)
-        draft.with_name(path.name).replace(path)
+        record_path(output).unlink(missing_ok=True)
     move_into_place(draft, output)
 
 

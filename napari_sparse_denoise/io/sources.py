@@ -119,18 +119,19 @@ def _search(path: Path, skipped: Collection[Path], dataset: str | None) -> list[
     except OSError as error:
         return [Source(path, error=error)]
 
-    found, slices = [], []
+    found, slices, filled = [], [], set[Path]()
     for member in members:
         try:
             kind = format_of(member)
-            if Path(os.path.realpath(member)) in skipped:
+            if member in filled or Path(os.path.realpath(member)) in skipped:
                 continue
             if member.is_dir():
                 found += _search(member, {*skipped, path.resolve()}, dataset)
             elif kind is dicom.DICOM or (not kind and member.is_file() and dicom.is_dicom(member)):
                 slices.append(member)
             elif kind:
-                found += _in_file(member, kind, dataset)
+                found += (new := _in_file(member, kind, dataset))
+                filled.update(file for source in new for file in source.entry.fills)
         except OSError as error:
             found.append(Source(member, error=error))
     return found + _in_slices(path, slices)

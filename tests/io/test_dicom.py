@@ -322,3 +322,33 @@ def test_no_other_format_carries_the_patient(tmp_path, write_dicom, suffix):
 def test_only_dicom_becomes_dicom(tmp_path):
     with pytest.raises(ValueError, match="only from DICOM"):
         nsd.denoise_file(PLANES, tmp_path / "x.dcm")
+
+
+@pytest.mark.parametrize(
+    ("step", "tags"), [(0.009, {"PixelSpacing": [0.009] * 2}), (2, {"Modality": "XA"})]
+)
+def test_thin_slices_and_those_with_only_a_position_are_a_stack(tmp_path, step, tags):
+    for z, plane in enumerate(PLANES):
+        save(tmp_path / f"{z}.dcm", plane, ImagePositionPatient=[0, 0, round(step * z, 6)], **tags)
+    assert read(tmp_path)[0].axes[0] == Axis("Z", step, "millimeter")
+
+
+@pytest.mark.parametrize(
+    ("tags", "seconds"),
+    [
+        ({"TriggerTime": [512, 498, 505], "AcquisitionTime": ["100000", "100002", "100004"]}, 2),
+        ({"TriggerTime": [0, 0, 0], "AcquisitionTime": ["235958", "000000", "000002"]}, 2),
+        ({"TriggerTime": [0, 40, 80], "AcquisitionTime": ["100003", "100001", "100002"]}, 0.04),
+        ({"TemporalPositionIdentifier": [1, 2, 3], "InstanceNumber": [1, 1, 1]}, 1),
+    ],
+)
+def test_repeats_are_ordered_by_the_clock_that_runs(tmp_path, tags, seconds):
+    for t in range(3):
+        own = {"InstanceNumber": t} | {name: values[t] for name, values in tags.items()}
+        path = save(tmp_path / f"{9 - t}.dcm", PLANES[t], ImagePositionPatient=[0, 0, 0], **own)
+        file = pydicom.dcmread(path)
+        file.SOPInstanceUID = "1.2.3.4"  # As a careless anonymiser leaves them.
+        file.save_as(path)
+    dataset, values = read(tmp_path)
+    np.testing.assert_array_equal(values, PLANES[:3])
+    assert dataset.axis("T").step_in("s") == seconds

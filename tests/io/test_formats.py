@@ -2,7 +2,10 @@
 
 import sys
 
+import h5py
 import imagecodecs
+import mrcfile
+import nibabel
 import numpy as np
 import pytest
 import tifffile
@@ -183,3 +186,30 @@ def test_an_origin_is_kept(tmp_path, suffix):
     write_dataset(tmp_path / f"x.{suffix}", Dataset(STACK[:, 0], axes))
     origins = [axis.in_unit("µm").origin for axis in read(tmp_path / f"x.{suffix}")[0].axes]
     assert origins == pytest.approx([-4, 0, 7.5])
+
+
+@pytest.mark.parametrize("kind", ["imagej", "ome", "mrc", "hdf5"])
+def test_a_stated_step_is_kept_for_the_axis_that_the_user_names(tmp_path, kind):
+    path, stack = tmp_path / {"mrc": "x.rec", "hdf5": "x.h5"}.get(kind, "x.tif"), STACK[:, 0]
+    if kind == "mrc":
+        with mrcfile.new(path, stack) as file:
+            file.set_image_stack()
+            file.voxel_size = 2000, 2000, 10_000
+    elif kind == "hdf5":
+        with h5py.File(path, "w") as file:
+            file.create_dataset("x", data=stack).attrs["element_size_um"] = 1, 0.2, 0.2
+    else:
+        sizes = {f"PhysicalSize{a}": size for a, size in zip("ZYX", (1, 0.2, 0.2), strict=True)}
+        metadata = sizes if kind == "ome" else {"spacing": 1, "unit": "um"}
+        tifffile.imwrite(path, stack, resolution=(5, 5), metadata=metadata, **{kind: True})
+    nsd.denoise_file(path, tmp_path / "out.nii", axes="ZYX", **QUICK)
+    assert nibabel.load(tmp_path / "out.nii").header.get_zooms() == pytest.approx((0.2, 0.2, 1))
+    assert nsd.read_record(tmp_path / "out.nii").spacing[0] in (1, 10_000)
+
+
+@pytest.mark.parametrize("suffix", ["tif", "png"])
+def test_dots_per_inch_are_kept(tmp_path, suffix):
+    Image.fromarray(STACK[0, 0].astype(np.uint8)).save(tmp_path / f"x.{suffix}", dpi=(2540, 2540))
+    nsd.denoise_file(tmp_path / f"x.{suffix}", tmp_path / f"y.{suffix}", keep_type=True, **QUICK)
+    with Image.open(tmp_path / f"y.{suffix}") as picture:
+        assert picture.info["dpi"] == pytest.approx((2540, 2540))

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import napari_sparse_denoise as nsd
+from napari_sparse_denoise.io.naming import check_apart
 from napari_sparse_denoise.io.sources import only_source
 from tests.helpers import flat
 from tests.io.helpers import QUICK, STACK, expected, read, run
@@ -75,13 +76,13 @@ def test_imaris_is_cropped_to_its_size_and_keeps_its_voxels(tmp_path, times, dep
             padded = np.pad(image[t, c], [(0, 3), (0, 8), (0, 2)])
             file.create_dataset(f"{name}/Data", data=padded, **hdf5plugin.LZ4())
             describe(name, ImageSizeX=30, ImageSizeY=24, ImageSizeZ=depth)
-            describe(f"DataSetInfo/Channel {c}", Name="ab"[c], Color=f"{c} 1.000 0")
+            describe(f"DataSetInfo/Channel {c}", Name="aα"[c], Color=f"{c} 1.000 0")
             describe(
                 "DataSetInfo/TimeInfo", **{f"TimePoint{t + 1}": f"2020-01-01 10:00:0{2 * t}.000"}
             )
         file["Thumbnail/Data"] = np.zeros((64, 256), np.uint8)
         ends = {"ExtMin0": 10, "ExtMax0": 16, "ExtMin1": 0, "ExtMax1": 6, "ExtMin2": 0}
-        describe("DataSetInfo/Image", Unit="um", ExtMax2=2 * depth, **ends)
+        describe("DataSetInfo/Image", Unit="µm", ExtMax2=2 * depth, **ends)
     dataset, values = read(tmp_path / "x.ims")
     np.testing.assert_array_equal(values, image.squeeze())
     np.testing.assert_array_equal(
@@ -90,7 +91,8 @@ def test_imaris_is_cropped_to_its_size_and_keeps_its_voxels(tmp_path, times, dep
     )
     steps = {"T": 2, "C": 1, "Z": 2, "Y": 0.25, "X": 0.2}
     assert [axis.step for axis in dataset.axes] == [steps[letter] for letter in dataset.letters]
-    assert (dataset.channel_names, dataset.channel_colours[1]) == (("a", "b"), (255, 255, 0))
+    assert dataset.axis("X").unit == "micrometer"
+    assert (dataset.channel_names, dataset.channel_colours[1]) == (("a", "α"), (255, 255, 0))
 
 
 def test_values_that_are_not_there_are_not_read_as_zeros(tmp_path):
@@ -117,3 +119,14 @@ def test_a_movie_is_streamed(tmp_path):
         assert tracemalloc.get_traced_memory()[1] < 200 * 256**2 / 2
     finally:
         tracemalloc.stop()
+
+
+def test_a_linked_array_is_found_and_bigdataviewers_values_are_unsigned(tmp_path):
+    with h5py.File(tmp_path / "part.h5", "w") as file:
+        file["values"] = (MOVIE + 40_000).view(np.int16)
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        file["t00000/s00/0/cells"] = h5py.ExternalLink("part.h5", "values")
+        file["s00/resolutions"] = np.ones((1, 3))
+    np.testing.assert_array_equal(read(tmp_path / "x.h5")[1], MOVIE + 40_000)
+    with pytest.raises(ValueError, match="overwrite an input"):
+        check_apart(only_source(tmp_path / "x.h5").protected, [tmp_path / "part.h5"])

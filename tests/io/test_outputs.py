@@ -206,3 +206,24 @@ def test_commands_print_to_a_console_that_has_no_sigma(command):
     )
     assert (shown.returncode, shown.stderr) == (0, b"")
     assert b"noise" in shown.stdout
+
+
+@pytest.mark.parametrize("output", ["a/x.tif", "a/sub"])
+def test_a_raw_file_in_a_searched_folder_is_not_replaced(output):
+    Path("a/sub").mkdir(parents=True)
+    for name in ("a/x.tif", "a/sub/x.tif" if "sub" in output else "a/y.tif"):
+        tifffile.imwrite(name, MOVIE[0])
+    assert "overwrite an input" in run("a", "-o", output, "--overwrite").stderr
+
+
+def test_sidecars_belong_to_their_result():
+    for name in ("p", "r"):
+        nibabel.Nifti1Image(MOVIE[:9], np.eye(4)).to_filename(f"{name}.nii")
+    Path("p.bval").write_text("0")
+    run("p.nii", "-o", "o.nii")
+    Path("o.bval").unlink()
+    assert "Wrote" in run("p.nii", "-o", "o.nii", "--overwrite").stdout
+    run("p.nii", "-o", "o.nii", "--overwrite", "--seed", 1)
+    assert Path("o.bval").exists()
+    run("r.nii", "-o", "o.nii", "--overwrite")
+    assert not Path("o.bval").exists()

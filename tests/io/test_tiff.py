@@ -104,7 +104,9 @@ def test_a_page_that_keeps_its_stacks_description_is_read(tmp_path, imagej):
     np.testing.assert_array_equal(read(tmp_path / "page.tif")[1], STACK[0, 0])
 
 
-@pytest.mark.parametrize("unit", ["um", "µm", "\N{GREEK SMALL LETTER MU}m", "micron", "Microns"])
+@pytest.mark.parametrize(
+    "unit", ["um", "µm", "\N{GREEK SMALL LETTER MU}m", "micron", "Microns", "?m"]
+)
 def test_micrometres_are_known_however_they_are_spelt(tmp_path, unit):
     tifffile.imwrite(tmp_path / "x.tif", STACK[0, 0], resolution=(5, 5), metadata={"unit": unit})
     assert read(tmp_path / "x.tif")[0].axis("X") == Axis("X", 0.2, "micrometer")

@@ -113,12 +113,12 @@ def test_a_header_and_its_voxels_are_one_image(tmp_path, kind):
 def test_gradients_and_json_go_with_the_result_but_no_patient(tmp_path):
     nibabel.Nifti1Image(VOLUME, np.eye(4)).to_filename(tmp_path / "dwi.1.nii.gz")
     beside = {"bval": "0 1000\r\n", "bvec": "0 1\n0 0\n0 0\n"}
-    beside["json"] = json.dumps({"EchoTime": 0.08, "PatientName": "Secret"})
+    beside["json"] = json.dumps({"EchoTime": 0.08, "PatientAge": 9, "more": {"PatientName": "X"}})
     for suffix, text in beside.items():
         (tmp_path / f"dwi.1.{suffix}").write_bytes(text.encode())
     nsd.denoise_file(tmp_path / "dwi.1.nii.gz", tmp_path / "out.nii", **QUICK)
     assert all((tmp_path / f"out.{s}").read_bytes() == beside[s].encode() for s in ("bval", "bvec"))
-    assert json.loads((tmp_path / "out.json").read_text()) == {"EchoTime": 0.08}
+    assert json.loads((tmp_path / "out.json").read_text()) == {"EchoTime": 0.08, "more": {}}
 
     nsd.denoise_file(tmp_path / "dwi.1.nii.gz", tmp_path / "dwi.1.nii", overwrite=True, **QUICK)
     assert (tmp_path / "dwi.1.json").read_text() == beside["json"]
@@ -194,3 +194,13 @@ def test_an_mrc_file_that_would_be_misread_is_refused(tmp_path, offset, layout, 
     patch(tmp_path / "x.mrc", offset, layout, value)
     with pytest.raises(ValueError, match=words):
         read(tmp_path / "x.mrc")
+
+
+def test_spms_affine_is_kept_and_none_is_made_up(tmp_path):
+    affine = nibabel.affines.from_matvec(np.diag([-2, 2, 3]), (10, 20, 30))
+    nibabel.Spm2AnalyzeImage(VOLUME, affine).to_filename(tmp_path / "spm.hdr")
+    nibabel.AnalyzeImage(VOLUME, affine).to_filename(tmp_path / "plain.hdr")
+    for name in ("spm", "plain"):
+        nsd.denoise_file(tmp_path / f"{name}.hdr", tmp_path / f"{name}.nii", axes="QYX", **QUICK)
+    np.testing.assert_allclose(nibabel.load(tmp_path / "spm.nii").affine, affine)
+    assert nibabel.load(tmp_path / "plain.nii").header["sform_code"] == 0

@@ -60,6 +60,8 @@ class Entry(NamedTuple):
         The file to open and to name its result after, if that is another.
     suffix
         The format of its result, if the usual one cannot hold it.
+    fills
+        Those of its files that hold nothing else, and so need not be searched.
     """
 
     key: Hashable = 0
@@ -67,6 +69,7 @@ class Entry(NamedTuple):
     label: str = ""
     home: Path | None = None
     suffix: str = ""
+    fills: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)

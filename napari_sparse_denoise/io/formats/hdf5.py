@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ...pipeline.axes import guess_axes
 from ...pipeline.image import Window
 from ..arrays import calibrated, gathered
-from ..dataset import Axis, Dataset, even_step
+from ..dataset import Axis, Dataset, even_step, plain
 from .base import CUT_SHORT, Entry, Format, explained, library
 
 # An array is a candidate if two of its axes are this long. Shifts and coordinates are narrower.
@@ -65,17 +65,18 @@ class _Arrays:
 
 
 def entries(path: Path) -> list[Entry]:
-    found = []
+    found: list[Entry] = []
 
-    def visit(name: str, node: Any) -> None:
+    def visit(name: str, link: Any) -> None:
+        node = None if isinstance(link, library("h5py", "hdf5").SoftLink) else file.get(name)
         shape = getattr(node, "shape", None) or ()
-        if sum(size >= _LEAST_EDGE for size in shape) > 1 and node.dtype.kind in "uif":
+        if node and sum(size >= _LEAST_EDGE for size in shape) > 1 and node.dtype.kind in "uif":
             found.append(Entry(name, (path, *_other_files(path, node)), label=name))
 
     with _open(path) as file:
         if _FINEST in file:
             return [Entry(_FINEST)]
-        file.visititems(visit)
+        file.visititems_links(visit)
     if not found:
         raise ValueError("it holds no array of numbers that could be an image")
     return found
@@ -84,44 +85,61 @@ def entries(path: Path) -> list[Entry]:
 def _other_files(path: Path, array: Any) -> list[Path]:
     names = [name for name, *_ in array.external or []]
     names += [source.file_name for source in array.virtual_sources()] if array.is_virtual else []
-    return sorted({path.parent / name for name in names if name != "."})
+    home = Path(array.file.filename)  # Another, if the array is linked to.
+    return sorted({home, *(home.parent / name for name in names if name != ".")} - {path})
 
 
 def _text(value: Any) -> str:
     """Programs store text as strings, as bytes, and as arrays of either."""
-    parts = np.ravel(value).tolist()
-    return "".join(p.decode(errors="replace") if isinstance(p, bytes) else str(p) for p in parts)
+    parts = (p if isinstance(p, bytes) else str(p).encode() for p in np.ravel(value).tolist())
+    return b"".join(parts).decode(errors="replace")
 
 
 def read(path: Path, entry: Entry) -> Dataset:
     for missing in (other for other in entry.files if not other.exists()):
         raise ValueError(f"some of its values are in {missing.name}, which is missing")
     with _open(path) as file:
-        return _imaris(path, file) if entry.key == _FINEST else _plain(path, file[entry.key])
+        return _imaris(path, file) if entry.key == _FINEST else _plain(path, file, str(entry.key))
 
 
-def _plain(path: Path, array: Any) -> Dataset:
-    attributes, note = array.attrs, ""
-    if not (array.is_virtual or array.external or array.id.get_storage_size()):
+def _check_written(array: Any) -> str:
+    """HDF5 gives zeros for what is not there. Raises if all is missing, and says if a part is."""
+    for source in array.virtual_sources() if array.is_virtual else []:
+        own = Path(array.file.filename)
+        with _open(own if source.file_name == "." else own.parent / source.file_name) as file:
+            if source.dset_name not in file:
+                raise ValueError(f"some of its values are in {source.dset_name}, which is missing")
+    if array.is_virtual or array.external:
+        return ""
+    if not array.id.get_storage_size():
         raise ValueError(CUT_SHORT)
-    if array.chunks and not array.is_virtual:
-        planned = math.prod(-(-n // c) for n, c in zip(array.shape, array.chunks, strict=True))
-        if (written := array.id.get_num_chunks()) < planned:
-            note = f"only {written:,} of its {planned:,} chunks were ever written"
+    if not array.chunks:
+        return ""
+    planned = math.prod(-(-n // c) for n, c in zip(array.shape, array.chunks, strict=True))
+    written = array.id.get_num_chunks()
+    return (
+        f"only {written:,} of its {planned:,} chunks were ever written" if written < planned else ""
+    )
+
+
+def _plain(path: Path, file: Any, name: str) -> Dataset:
+    array = file[name]
+    attributes, note = array.attrs, _check_written(array)
     letters = guess_axes(_labels(array), array.shape)
     steps = _nwb_steps(array.parent) if _is_nwb(array) else {}
     sizes = np.ravel(attributes.get("element_size_um", []))
     steps |= {letter: (size, "µm") for letter, size in zip("XYZ", sizes[::-1], strict=False)}
     if len(sizes) == array.ndim == 3 and letters[0] == "Q" and sizes[0] != 1:
         letters = "ZYX"  # A stack that states its depth.
+    # BigDataViewer keeps unsigned values in a signed type, as Java has no other.
+    unsigned = array.dtype == np.int16 and name.endswith("/cells") and "s00/resolutions" in file
     data = calibrated(
-        _Arrays(path, array.name, array.shape, array.dtype),
+        _Arrays(path, name, array.shape, np.uint16 if unsigned else array.dtype),
         attributes.get("add_offset", attributes.get("offset") if _is_nwb(array) else 0),
         attributes.get("scale_factor", attributes.get("conversion") if _is_nwb(array) else 1),
     )
-    axes = tuple(Axis.of(letter, *steps.get(letter, ())) for letter in letters)
     names = [_text(name) for name in np.ravel(attributes.get("channel_names", []))]
-    return Dataset(data, axes, note=note).with_channels(names)
+    return plain(data, letters, note=note).with_steps(steps).with_channels(names)
 
 
 def _is_nwb(array: Any) -> bool:
@@ -131,6 +149,8 @@ def _is_nwb(array: Any) -> bool:
 def _labels(array: Any) -> Sequence[str]:
     if _is_nwb(array):
         return ["t", "x", "y", "z"][: array.ndim]
+    if _text(array.attrs.get("IMAGE_SUBCLASS", "")) == "IMAGE_TRUECOLOR" and array.ndim == 3:
+        return list("syx" if "PLANE" in _text(array.attrs.get("INTERLACE_MODE", "")) else "yxs")
     if "axistags" in array.attrs:  # As ilastik writes them.
         return [axis["key"] for axis in json.loads(_text(array.attrs["axistags"]))["axes"]]
     if len(letters := _text(array.attrs.get("axes", ""))) == array.ndim:
@@ -171,6 +191,8 @@ def _imaris(path: Path, file: Any) -> Dataset:
     ]
     if any(np.any(np.less(file[name].shape, extent)) for name in names.flat):
         raise ValueError(CUT_SHORT)
+    for name in names.flat:
+        _check_written(file[name])
 
     step = None
     with suppress(ValueError):

@@ -47,7 +47,10 @@ def read(path: Path, _: Entry) -> Dataset:
     letters = {2: "YX", 3: "TYX" if stack else "ZYX", 4: "TZYX"}[len(shape)]
     space, affine = _geometry(header)
     axes = tuple(space.get(letter, Axis(letter)) for letter in letters)
-    return Dataset(data, axes, affine=affine, native={"mrc": (header, extended, axes)})
+    stated = () if "Z" in letters else (space["Z"],)
+    return Dataset(
+        data, axes, affine=affine, native={"mrc": (header, extended, axes)}, stated=stated
+    )
 
 
 def _header(raw: bytes) -> Any:
@@ -150,7 +153,7 @@ def write(path: Path, dataset: Dataset, options: Options, tick: Tick) -> None:
     if _imod_flags(header) is not None and mode == 0:
         _words(header, "i4")[_IMOD_FLAGS] |= _SIGNED_BYTES
     if axes != dataset.axes:
-        _calibrate(header, dataset, {axis.letter: axis for axis in axes})
+        _calibrate(header, dataset)
 
     planes: list[tuple[float, ...]] = []
     with path.open("wb") as out:
@@ -171,15 +174,11 @@ def write(path: Path, dataset: Dataset, options: Options, tick: Tick) -> None:
         out.write(header.tobytes())
 
 
-def _calibrate(header: Any, dataset: Dataset, were: dict[str, Axis]) -> None:
-    """Put in the dataset's geometry. An axis that it and its source lack stays as it was."""
-    stated = _geometry(header)[0] if were else {}
+def _calibrate(header: Any, dataset: Dataset) -> None:
     group = 0 if "Z" not in dataset.letters else 401 if len(dataset.axes) == 4 else 1
     header["ispg"] = header["ispg"] if 0 < header["ispg"] < 401 and group == 1 else group
     for number, (letter, field) in enumerate(zip("XYZ", _ORDER, strict=True)):
         axis = dataset.axis(letter).in_unit("angstrom")
-        if not axis.is_calibrated and letter not in were:
-            axis = stated.get(letter, axis)
         name = "xyz"[int(header[field]) - 1 if 1 <= header[field] <= 3 else number]
         header[f"m{name}"], header[f"n{letter.lower()}start"] = dataset.size(letter), 0
         header["cella"][name] = axis.step * dataset.size(letter) if axis.is_calibrated else 0

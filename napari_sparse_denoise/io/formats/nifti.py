@@ -4,6 +4,7 @@ import gzip
 import json
 import math
 import os
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -25,11 +26,8 @@ _KEPT = (
     "qform_code sform_code quatern_b quatern_c quatern_d qoffset_x qoffset_y qoffset_z "
     "srow_x srow_y srow_z intent_code intent_p1 intent_p2 intent_p3 cal_min cal_max"
 )
-_SIDECARS = (".bval", ".bvec", ".json")
-_IDENTIFYING = (
-    "PatientName PatientID PatientBirthDate PatientAddress AccessionNumber ReferringPhysicianName "
-    "PerformingPhysicianName OperatorsName"
-)
+SIDECARS = (".bval", ".bvec", ".json")
+_IDENTIFYING = re.compile("^(Other)?Patient(?!Position|Orientation)|Physician|Operator|Accession")
 # Axes whose cosines differ from zero by more are sheared.
 _RIGHT_ANGLE = 1e-3
 _TYPES = "uint8 int8 uint16 int16 uint32 int32 uint64 int64 float32 float64"
@@ -47,27 +45,35 @@ def _voxel_file(path: Path) -> list[Path]:
     if ".hdr" not in path.name[-7:].lower():
         return []
     pair = library("nibabel", "medical").Nifti1Pair.filespec_to_file_map(path)
-    return [Path(pair["image"].filename)]
+    affine = path.with_name(f"{_stem(path)}.mat")
+    return [Path(pair["image"].filename), *([affine] if affine.exists() else [])]
 
 
 def _sidecars(path: Path) -> dict[str, Path]:
-    beside = {suffix: path.with_name(_stem(path) + suffix) for suffix in _SIDECARS}
+    beside = {suffix: sidecar_path(path, suffix) for suffix in SIDECARS}
     return {suffix: file for suffix, file in beside.items() if file.is_file()}
+
+
+def sidecar_path(path: Path, suffix: str) -> Path:
+    return path.with_name(_stem(path) + suffix)
 
 
 def sidecars(path: Path, dataset: Dataset) -> dict[Path, bytes]:
     """The files to put beside a result at `path`."""
     contents = dataset.native.get("sidecars", {})
-    return {path.with_name(_stem(path) + suffix): text for suffix, text in contents.items()}
+    return {sidecar_path(path, suffix): text for suffix, text in contents.items()}
 
 
 def read_sidecar(path: Path) -> bytes:
     """Without the patient's tags, which a converter that does not anonymise puts into its JSON."""
     content = path.read_bytes()
-    with suppress(ValueError, AttributeError):
-        fields = json.loads(content)
-        if (kept := {k: v for k, v in fields.items() if k not in _IDENTIFYING.split()}) != fields:
-            return json.dumps(kept, indent="\t").encode()
+
+    def kept(fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in fields.items() if not _IDENTIFYING.search(name)}
+
+    with suppress(ValueError):
+        if (fields := json.loads(content, object_hook=kept)) != json.loads(content):
+            return json.dumps(fields, indent="\t").encode()
     return content
 
 
@@ -92,18 +98,21 @@ def read(path: Path, _: Entry) -> Dataset:
 
     native: dict[str, Any] = {"stored": (image.get_data_dtype(), proxy.slope, proxy.inter)}
     native["sidecars"] = {s: read_sidecar(f) for s, f in _sidecars(path).items()}
+    note = ""
     if not isinstance(image, nibabel.Nifti1Pair):
-        axes = tuple(
-            map(Axis.of, "XYZTC"[: len(shape)], header.get_zooms(), ["mm"] * 3 + [None] * 2)
-        )
-        return Dataset(data, axes[::-1], native=native, note="Analyze 7.5 gives no orientation")
+        # SPM adds to Analyze an origin, and a whole affine in a file beside it.
+        placed = not np.allclose(image.affine, header.get_base_affine())
+        header = nibabel.Nifti1Header.from_header(header)
+        header.set_sform(image.affine, "aligned" if placed else 0)
+        header.set_xyzt_units("mm")
+        note = "" if placed else "Analyze 7.5 gives no orientation"
     space, time = header.get_xyzt_units()
     # The sform outranks the voxel sizes, which some programs leave at 1.
     steps, lengths = list(header.get_zooms()), np.linalg.norm(image.affine[:3, :3], axis=0)
     steps[:3] = [s if np.isclose(s, n, 1e-4) else n for s, n in zip(steps, lengths, strict=False)]
     axes = tuple(map(Axis.of, "XYZTC"[: len(shape)], steps, [space] * 3 + [time, None]))
     native["nifti"] = {key: header[key].copy() for key in _KEPT.split()}, image.affine, axes
-    return Dataset(data, axes[::-1], affine=image.affine, native=native)
+    return Dataset(data, axes[::-1], affine=image.affine, native=native, note=note)
 
 
 class _Reversed:

@@ -83,6 +83,8 @@ def read_levels(path: Path) -> list[Dataset]:
         dataset = Dataset(array, axes, native={"omero": channels}).with_channels(names, colours)
         if scales.get(_MOVES) and not further:
             dataset = dataset.noting("only its first coordinate system is kept")
+        if (steps < 0).any():
+            dataset = dataset.noting("its scale is negative, and that flip is not kept")
         levels.append(dataset)
     return levels
 

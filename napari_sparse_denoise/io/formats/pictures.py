@@ -36,7 +36,8 @@ def read_picture(path: Path, _: Entry) -> Dataset:
                 values = np.asarray(upright)
             if picture.mode == "P" and values.ndim == 3:
                 note = "its palette was read as colours; for the indices, save it as greyscale"
-    return plain(values, "YXS"[: values.ndim], note=note)
+        native = {"dpi": picture.info["dpi"]} if all(picture.info.get("dpi", [0])) else {}
+    return plain(values, "YXS"[: values.ndim], note=note, native=native)
 
 
 def check_png(dataset: Dataset) -> None:
@@ -56,8 +57,13 @@ def write_png(path: Path, dataset: Dataset, options: Options, tick: Tick) -> str
     if values.ndim == 3 and values.itemsize == 2:
         path.write_bytes(library("imagecodecs", "all").png_encode(values))
     else:
-        Image.fromarray(values).save(path, "PNG")
-    return None if dataset.black is None else "its values were inverted, so that it looks the same"
+        Image.fromarray(values).save(path, "PNG", dpi=dataset.native.get("dpi"))
+    notes = {
+        "its values were inverted, so that it looks the same": dataset.black is not None,
+        "its source asks to be shown turned, which PNG cannot": dataset.native.get("orientation", 1)
+        != 1,
+    }
+    return "; ".join(note for note, applies in notes.items() if applies)
 
 
 def read_npy(path: Path, _: Entry) -> Dataset:

@@ -11,7 +11,7 @@ from PIL import ImageColor
 
 from ...pipeline.axes import guess_axes
 from ..arrays import check_memory
-from ..dataset import Axis, Dataset, even_step
+from ..dataset import Dataset, even_step, plain
 from .base import CUT_SHORT, Entry, Format, library
 
 
@@ -19,11 +19,8 @@ def _dataset(values: Any, dims: Sequence[str], steps: Mapping[str, Any]) -> Data
     """Without axes of one entry. `steps` are in micrometres and seconds."""
     dims = [dim for dim, size in zip(dims, values.shape, strict=True) if size > 1]
     values = values.squeeze()
-    axes = tuple(
-        Axis.of(letter, steps.get(dim), "s" if dim == "T" else "µm")
-        for letter, dim in zip(guess_axes(dims, values.shape), dims, strict=True)
-    )
-    return Dataset(values, axes)
+    known = {dim: (steps.get(dim), "s" if dim == "T" else "µm") for dim in dims}
+    return plain(values, guess_axes(dims, values.shape)).with_steps(known, dims)
 
 
 def _finished(present: Any, dims: Sequence[str]) -> tuple[tuple[slice, ...], str]:
@@ -97,6 +94,8 @@ def _read_czi(path: Path, entry: Entry) -> Dataset:
             file.read(box, dict(zip(dims, (starts + index).tolist(), strict=True)), scene)
             for index in np.ndindex(*sizes)
         ]
+        if len({frame.shape for frame in frames}) > 1:
+            raise ValueError("some of its channels are in colour and some grey; export them apart")
         metadata = _at(file.metadata, "ImageDocument/Metadata")
     distances = _listed(_at(metadata, "Scaling/Items/Distance"))
     steps: dict[str, Any] = {d["@Id"]: 1e6 * float(d.get("Value") or 0) for d in distances}

@@ -7,22 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...dataset import Axis, even_step
+from ...dataset import Axis
 from ..base import library
+from . import timing
 from .tags import Tags, frame_count
 
 #: Direction cosines and pixel sizes that differ by less are taken as equal.
 SAME = 1e-3
-_SAME_MILLIMETRES = 0.01
+# Positions are written to a few decimals, so those within this many millimetres are one.
+_SAME_PLACE = 0.002
 _LPS_TO_RAS = np.diag([-1.0, -1, 1, 1])
 _PARTS = {"M", "P", "R", "I", "MAGNITUDE", "PHASE", "REAL", "IMAGINARY", "WATER", "FAT"}
-_COUNTERS = (
-    "TemporalPositionIndex",
-    "TemporalPositionIdentifier",
-    "NominalCardiacTriggerDelayTime",
-    "TriggerTime",
-    "FrameReferenceTime",
-)
 
 
 class Place(NamedTuple):
@@ -54,8 +49,7 @@ class _Plane(NamedTuple):
     place: Place
     position: Any
     contrast: tuple[Any, ...]
-    order: tuple[float, ...]
-    seconds: float | None
+    timing: timing.Timing
 
 
 def arrange(files: Sequence[Any]) -> Layout:
@@ -64,25 +58,31 @@ def arrange(files: Sequence[Any]) -> Layout:
     planes = [plane for number, file in enumerate(files) for plane in _planes(file, number)]
     cosines = _cosines(first)
     normal = np.cross(*cosines) / np.linalg.norm(np.cross(*cosines))
-    levels = _levels(np.array([plane.position @ normal for plane in planes]))
+    (height, width), unit = first.pixel_size()
+    depths = np.array([plane.position @ normal for plane in planes])
+    levels = _levels(depths, min(_SAME_PLACE, width / 10))
     contrasts = sorted({plane.contrast for plane in planes})
     cells: list[list[list[_Plane]]] = [[[] for _ in range(levels.max() + 1)] for _ in contrasts]
-    for plane, level in sorted(zip(planes, levels, strict=True), key=lambda pair: pair[0].order):
+    for plane, level in zip(planes, levels, strict=True):
         cells[contrasts.index(plane.contrast)][level].append(plane)
     if len({len(cell) for row in cells for cell in row}) > 1:
         raise ValueError("some positions have more images than others; is a file missing?")
+    steps = []
+    for cell in (cell for row in cells for cell in row):
+        order, step = timing.in_order([plane.timing for plane in cell])
+        cell[:] = [cell[i] for i in order]
+        steps.append(step)
     # Each repeat of each contrast is a stack.
     stacks = [stack for row in cells for stack in zip(*row, strict=True)]
     positions = np.array([[plane.position for plane in stack] for stack in stacks])
     counts = len(contrasts), len(cells[0][0]), len(stacks[0])
 
-    (height, width), unit = first.pixel_size()
     move = _move(positions, normal, first)
     affine = np.eye(4)
     affine[:3] = np.c_[cosines[0] * width, cosines[1] * height, move, positions[0, 0]]
     leading = (
         Axis("C"),
-        _time_axis(first, [plane.seconds for plane in cells[0][0]]),
+        _time_axis(first, steps[0]),
         Axis.of("Z", f"{move @ normal:.6g}", "mm"),  # Less than the move, if the gantry was tilted.
     )
     coloured = files[0].SamplesPerPixel > 1 or "PALETTE" in files[0].PhotometricInterpretation
@@ -98,11 +98,16 @@ def _cosines(tags: Tags) -> NDArray[np.float64]:
     return np.eye(3)[:2] if stated is None or not stated.any() else stated.reshape(2, 3)
 
 
-def _levels(depths: NDArray[np.float64]) -> NDArray[np.intp]:
+def plane_of(tags: Tags) -> NDArray[np.float64]:
+    """A frame's direction cosines and pixel sizes, which those of one stack share."""
+    return np.r_[_cosines(tags).flat, tags.pixel_size()[0]]
+
+
+def _levels(depths: NDArray[np.float64], same: float) -> NDArray[np.intp]:
     """The number of each plane's slice."""
     order = np.argsort(depths)
     levels = np.empty(len(depths), np.intp)
-    levels[order] = np.cumsum(np.diff(depths[order], prepend=depths.min()) > _SAME_MILLIMETRES)
+    levels[order] = np.cumsum(np.diff(depths[order], prepend=depths.min()) > same)
     return levels
 
 
@@ -118,28 +123,23 @@ def _move(positions: NDArray[np.float64], normal: Any, tags: Tags) -> NDArray[np
     return move
 
 
-def _time_axis(tags: Tags, seconds: list[float | None]) -> Axis:
+def _time_axis(tags: Tags, step: float | None) -> Axis:
     """Repeats at one place are time, unless nothing says that they are at one place."""
-    step = None if None in seconds else even_step(seconds)
     if step is None and "MOSAIC" in (tags.get("ImageType") or []):
         step = (tags.number("RepetitionTime") or 0) / 1000
-    signs = "ImagePositionPatient", "FrameTime", "FrameTimeVector", "TimeSliceVector"
-    if tags.get(*signs, "TimeSlotVector", *_COUNTERS) is None and step is None:
+    if tags.get("ImagePositionPatient", *timing.SIGNS) is None and step is None:
         return Axis("Q")
     return Axis.of("T", step and float(f"{1000 * step:.9g}"), "ms")
 
 
 def _planes(file: Any, number: int) -> list[_Plane]:
     count, first, planes = frame_count(file), Tags(file), []
-    offsets, seconds = _offsets(first, count), _frame_times(first, count)
-    cosines, sizes = _cosines(first), first.pixel_size()[0]
-    normal = np.cross(*cosines)
+    offsets, seconds = _offsets(first, count), timing.frame_times(first, count)
+    normal, shared = np.cross(*_cosines(first)), plane_of(first)
     vectors = [first.numbers(f"{name}Vector") for name in ("EnergyWindow", "Detector")]
     for frame in range(count):
         tags = Tags(file, frame)
-        if not np.allclose(
-            np.r_[_cosines(tags).flat, tags.pixel_size()[0]], np.r_[cosines.flat, sizes], atol=SAME
-        ):
+        if np.abs(plane_of(tags) - shared).max() > SAME:
             raise ValueError("its frames differ in orientation or pixel size")
         position = tags.numbers("ImagePositionPatient")
         position = (np.zeros(3) if position is None else position) + offsets[frame] * normal
@@ -152,11 +152,8 @@ def _planes(file: Any, number: int) -> list[_Plane]:
             tuple(sorted(_PARTS.intersection(kinds))),
             *(vector[frame] for vector in vectors if vector is not None),
         )
-        clock = _clock(tags) if seconds is None else seconds[frame]
-        counters = (tags.number(name) or 0 for name in _COUNTERS)
-        numbers = (tags.number(name) or 0 for name in ("AcquisitionNumber", "InstanceNumber"))
-        order = (*counters, clock or 0, *numbers, number, frame)
-        planes.append(_Plane(Place(number, frame), position, contrast, order, clock))
+        when = timing.timing(tags, seconds[frame])
+        planes.append(_Plane(Place(number, frame), position, contrast, when))
     return _mosaic(file, planes[0]) if "MOSAIC" in (file.get("ImageType") or []) else planes
 
 
@@ -170,31 +167,6 @@ def _offsets(tags: Tags, count: int) -> NDArray[np.float64]:
     if listed is None and spacing and tags.get(*others) is None:
         listed = spacing * np.arange(count, dtype=float)
     return np.zeros(count) if listed is None else listed - listed[0]
-
-
-def _frame_times(tags: Tags, count: int) -> Any:
-    if (gaps := tags.numbers("FrameTimeVector")) is not None and len(gaps) == count:
-        return np.cumsum(gaps) / 1000
-    gap = tags.number("FrameTime")
-    return None if gap is None else gap * np.arange(count) / 1000
-
-
-def _clock(tags: Tags) -> float | None:
-    """When a frame was taken, in seconds from any start that the others share."""
-    names = "NominalCardiacTriggerDelayTime", "TriggerTime", "FrameReferenceTime"
-    if (milliseconds := tags.number(*names)) is not None:
-        return milliseconds / 1000
-    stamp = tags.get("FrameAcquisitionDateTime", "AcquisitionDateTime")
-    if stamp is None and (time := tags.get("AcquisitionTime")):
-        stamp = f"{tags.get('AcquisitionDate') or '20000101'}{time}".replace(":", "")
-    try:
-        moment = library("pydicom.valuerep", "medical", "pydicom").DT(str(stamp))
-        return float(
-            (np.datetime64(moment.replace(tzinfo=None)) - np.datetime64("2000"))
-            / np.timedelta64(1, "s")
-        )
-    except ValueError:  # There is none, or an anonymiser has put something else there.
-        return None
 
 
 def _mosaic(file: Any, whole: _Plane) -> list[_Plane]:

@@ -1,5 +1,6 @@
 """Which files of a folder make up one image."""
 
+import filecmp
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -8,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..base import Entry, explained
-from .layout import SAME, arrange
+from .layout import SAME, arrange, plane_of
 from .tags import Tags, frame_count, load
 
-# Images of these lie in no plane of the patient, so two of them are never slices.
-_PROJECTIONS = ("CR", "DX", "MG", "IO", "PX", "XA", "RF", "US")
+# Two radiographs are never slices, whatever positions they state.
+_PROJECTIONS = ("CR", "DX", "MG", "IO", "PX")
 
 
 def is_dicom(path: Path) -> bool:
@@ -30,8 +31,8 @@ def group(paths: Iterable[Path]) -> list[Entry]:
 
     Reports, plans, label maps and the like are left out, and so are second copies of a slice.
     """
-    stacks: dict[object, list[dict[Path, Any]]] = {}
-    alone, seen = [], set()
+    stacks: dict[object, list[tuple[Any, dict[Path, Any]]]] = {}
+    alone, seen = [], dict[str, list[Path]]()
     for path in paths:
         try:
             with explained("DICOM"):
@@ -42,13 +43,14 @@ def group(paths: Iterable[Path]) -> list[Entry]:
                     alone.append(_entry((path,), [file]))
                     continue
                 names = "SOPInstanceUID", "InstanceNumber", "ImagePositionPatient"
-                if (identity := str([kind, *map(file.get, names)])) in seen and names[0] in file:
+                twins = seen.setdefault(str([kind, *map(file.get, names)]), [])
+                if any(filecmp.cmp(path, twin, shallow=False) for twin in twins):
                     continue
-                seen.add(identity)
+                twins.append(path)
                 _stack_for(file, stacks.setdefault(kind, []))[path] = file
         except ValueError:
             alone.append(Entry(files=(path,)))
-    found = (stack for kind in stacks.values() for stack in kind)
+    found = (stack for kind in stacks.values() for _, stack in kind)
     return alone + [_entry(tuple(stack), list(stack.values())) for stack in found]
 
 
@@ -62,25 +64,21 @@ def _is_image(file: Any) -> bool:
 
 def _kind(file: Any) -> object:
     """What the slices of a stack share, or None if the file is no slice."""
-    tags = Tags(file)
-    placed = tags.get("ImagePositionPatient") and tags.get("ImageOrientationPatient")
+    placed = Tags(file).get("ImagePositionPatient")
     if not placed or frame_count(file) > 1 or file.get("Modality") in _PROJECTIONS:
         return None
     names = "SeriesInstanceUID", "Rows", "Columns", "SamplesPerPixel"
     return tuple(map(file.get, names)) if file.get(names[0]) else None
 
 
-def _stack_for(file: Any, stacks: list[dict[Path, Any]]) -> dict[Path, Any]:
+def _stack_for(file: Any, stacks: list[tuple[Any, dict[Path, Any]]]) -> dict[Path, Any]:
     """A series may also hold a localiser, or stacks at other angles."""
-
-    def plane(of: Any) -> Any:
-        return np.r_[Tags(of).numbers("ImageOrientationPatient"), Tags(of).pixel_size()[0]]
-
-    for stack in stacks:
-        if np.allclose(plane(file), plane(next(iter(stack.values()))), atol=SAME):
+    own = plane_of(Tags(file))
+    for plane, stack in stacks:
+        if np.abs(own - plane).max() <= SAME:
             return stack
-    stacks.append({})
-    return stacks[-1]
+    stacks.append((own, {}))
+    return stacks[-1][1]
 
 
 def _entry(paths: tuple[Path, ...], files: list[Any]) -> Entry:

@@ -61,10 +61,13 @@ def write(path: Path, dataset: Dataset, options: Options, tick: Tick) -> str | N
     """One file for a source of one, and else a folder of them."""
     origin: Origin = dataset.native["dicom"]
     spans: list[Any] = []
+    codings = []
     for file, frames in _files(dataset, origin):
         tick(len(spans) / len(origin.paths) / 2)
         spans.append([(steps.min(), steps.max()) for steps in _in_steps(file, frames)])
-    coding = _coding(load(origin.paths[0]), np.concatenate(spans))
+        codings.append(_own_coding(file))
+    widest = _Coding(*map(max, zip(*codings, strict=True)))
+    coding = _holding(np.concatenate(spans), widest) if _is_flexible(file) else widest
 
     series, totals, clipped = _new_uid(), Totals(), 0
     if len(origin.paths) > 1:
@@ -116,18 +119,26 @@ def _in_steps(file: Any, frames: NDArray[np.float64]) -> Iterator[NDArray[np.flo
         yield (frame - intercept) / slope
 
 
-def _coding(file: Any, span: NDArray[np.float64]) -> _Coding:
-    """The source's if it holds this span of stored values, or if its viewers know no other."""
+def _own_coding(file: Any) -> _Coding:
+    if file.BitsAllocated == 1:
+        raise ValueError("it is a mask of single bits, which has no noise to remove")
     if file.get("ModalityLUTSequence"):
         return _Coding(16, False)
     if "PALETTE" in file.PhotometricInterpretation:
         return _Coding(8, False)
-    own = _Coding(file.get("BitsStored", file.BitsAllocated), bool(file.get("PixelRepresentation")))
-    if file.get("Modality") not in _FLEXIBLE or (file.BitsAllocated, file.SamplesPerPixel) != (
+    bits = file.get("BitsStored", file.BitsAllocated)
+    return _Coding(bits, bool(file.get("PixelRepresentation")))
+
+
+def _is_flexible(file: Any) -> bool:
+    return file.get("Modality") in _FLEXIBLE and (file.BitsAllocated, file.SamplesPerPixel) == (
         16,
         1,
-    ):
-        return own
+    )
+
+
+def _holding(span: NDArray[np.float64], own: _Coding) -> _Coding:
+    """The coding nearest to the source's own that holds this span of stored values."""
     for coding in (own, _Coding(16, own.signed), _Coding(16, True)):
         if coding.limits[0] - 0.5 <= span.min() and span.max() <= coding.limits[1] + 0.5:
             return coding

@@ -19,11 +19,9 @@ def _text(value: Any) -> str:
 
 
 def steps(metadata: dict[str, Any], sizes: list[Any], unit: str | None) -> dict[str, Any]:
-    """The step, unit and origin of each axis, given the pixel's sizes and their unit."""
-    # ImageJ leaves out a spacing of one unit.
-    depth = metadata.get("spacing", 1 if "unit" in metadata else None)
+    """The step, unit and origin of each axis, given the voxel's sizes from X on, and their unit."""
     found: dict[str, Any] = {"T": (metadata.get("finterval"), _text(metadata.get("tunit", "s")))}
-    for letter, size in zip("xyz", [*sizes, depth], strict=True):
+    for letter, size in zip("xyz", sizes, strict=True):
         own = _text(metadata.get(f"{letter}unit", metadata.get("unit", unit)))
         # Its origin is the pixel at which coordinates are zero.
         origin = -abs(float(size or 0)) * metadata.get(f"{letter}origin", 0)
@@ -79,6 +77,8 @@ def keywords(dataset: Dataset, *, for_imagej: bool) -> dict[str, Any]:
         metadata["finterval"] = dataset.axis("T").step_in("s")
     metadata |= {f"{a.letter.lower()}origin": -a.origin / a.step for a in (x, y, z) if a.origin}
     found = {"resolution": (1 / x.step, 1 / y.step), "resolutionunit": "NONE"}
+    if "dpi" in dataset.native and not x.is_calibrated:
+        found = {"resolution": dataset.native["dpi"], "resolutionunit": "INCH"}
     if not for_imagej:
         return found | {"metadata": metadata}
 

@@ -100,7 +100,9 @@ def _open(path: Path, **flags: Any) -> tifffile.TiffFile:
         stale = count == 1 and first.compression != tifffile.COMPRESSION.NONE
         stale &= (file.imagej_metadata or {}).get("images", 1) > 1
         # A stack that was written a page at a time has a description on each.
-        by_page = file.is_shaped and count > 1 and len(file.series) == count
+        by_page = (
+            file.is_shaped and count > 1 and all(page.aspage().is_shaped for page in file.pages)
+        )
     return tifffile.TiffFile(
         path, is_imagej=False if stale else None, is_shaped=False if by_page else None, **flags
     )

@@ -1,6 +1,7 @@
 """OME-XML: the files of each image, its calibration, and what of it goes on to a result."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -77,8 +78,11 @@ def companion_entries(path: Path) -> list[Entry]:
 
 
 def _entries(root: Element, path: Path, own: str | None, description: Path) -> Iterator[Entry]:
-    for number, files in enumerate(_plane_files(root, path, own)):
-        yield Entry(Key(number, description), tuple(sorted(set(files))))
+    images = [sorted(set(files)) for files in _plane_files(root, path, own)]
+    users = Counter(file for files in images for file in files)
+    for number, files in enumerate(images):
+        filled = tuple(file for file in files if users[file] == 1)
+        yield Entry(Key(number, description), tuple(files), fills=filled)
 
 
 def _plane_files(root: Element, path: Path, own: str | None) -> list[list[Path]]:
@@ -181,7 +185,7 @@ def channels(root: Element) -> tuple[list[Any], list[Any]]:
 def metadata(dataset: Dataset) -> dict[str, Any]:
     """What tifffile needs to describe a result."""
     fields: dict[str, Any] = {"axes": dataset.letters}
-    for axis in dataset.axes:
+    for axis in map(dataset.axis, "TZYX"):
         if axis.is_calibrated:
             key = "TimeIncrement" if axis.letter == "T" else f"PhysicalSize{axis.letter}"
             unit = "s" if axis.letter == "T" else "µm"

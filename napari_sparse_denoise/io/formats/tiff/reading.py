@@ -144,20 +144,18 @@ def _describe(image: TiffImage) -> Dataset:
     shown = imagej.display(metadata, colormap, page.dtype)
     native: dict[str, Any] = {"imagej": (dataset.letters, shown)}
     native["orientation"] = int(page.tags.valueof(274, 1))
+    if page.resolutionunit == tifffile.RESUNIT.INCH and 282 in page.tags and all(page.resolution):
+        native["dpi"] = page.resolution
     names, colours = instruments.channel_names(file), imagej.colours(shown)
     if image.ome is None:
-        steps = _resolution(file, page)
+        steps = _resolution(file, page, has_depth="Z" in image.axes)
         steps |= {} if metadata.get("unit") else instruments.steps(file)
     else:
         steps = instruments.steps(file) | ome.steps(image.ome)
         native["ome"], (names, stated) = ome.text(image.ome), ome.channels(image.ome)
         colours = stated if all(stated) else colours or _palette_colours(image)
 
-    axes = tuple(
-        Axis.of(axis.letter, *steps.get(own, ()))
-        for axis, own in zip(dataset.axes, image.axes, strict=True)
-    )
-    dataset = replace(dataset, axes=axes, native=native, note=image.note)
+    dataset = replace(dataset, native=native, note=image.note).with_steps(steps, image.axes)
     if _photometric(page) == "MINISWHITE":
         dataset = replace(dataset, black=2.0**page.bitspersample - 1)
     if metadata.get("channels", 1) > 1 and "C" not in dataset.letters:
@@ -177,7 +175,7 @@ def _palette_colours(image: TiffImage) -> list[Any]:
     return [table is not None and _eight_bits(table)[:, -1].tolist() for table in tables]
 
 
-def _resolution(file: tifffile.TiffFile, page: Any) -> dict[str, Any]:
+def _resolution(file: tifffile.TiffFile, page: Any, *, has_depth: bool) -> dict[str, Any]:
     metadata = file.imagej_metadata or next(iter(file.shaped_metadata or []), {})
     sizes = [1 / count if count else None for count in page.resolution]
     unit = metadata.get("unit")
@@ -185,6 +183,8 @@ def _resolution(file: tifffile.TiffFile, page: Any) -> dict[str, Any]:
         unit, sizes = "µm", [size and factor * size for size in sizes]
     elif unit is None and page.resolutionunit != tifffile.RESUNIT.NONE:
         sizes = [None, None]  # Dots per inch are for printing.
+    # ImageJ leaves out a spacing of one unit.
+    sizes.append(metadata.get("spacing", 1 if has_depth and "unit" in metadata else None))
     return imagej.steps(metadata, sizes, unit)
 
 
