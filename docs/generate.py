@@ -10,7 +10,7 @@ import click
 from napari_sparse_denoise.algorithms import METHODS
 from napari_sparse_denoise.cli import main
 from napari_sparse_denoise.io.formats import Options
-from napari_sparse_denoise.pipeline.settings import Settings
+from napari_sparse_denoise.pipeline.settings import Execution, Settings
 
 BLOCK = re.compile(r"(<!-- (?:fields: (\w+)|commands) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -26,7 +26,7 @@ def allowed(field):
 
 def parameters(owner):
     yield from ("", "| Parameter | Default | Allowed | Meaning |", "|---|---|---|---|")
-    models = METHODS | {"settings": Settings, "writing": Options}
+    models = METHODS | {"settings": Settings, "execution": Execution, "writing": Options}
     for name, field in models[owner].model_fields.items():
         default = "automatic" if field.default is None else f"`{field.default}`"
         yield f"| `{name}` | {default} | {allowed(field)} | {field.description} |"

@@ -10,8 +10,8 @@ from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QDialog
 
 from napari_sparse_denoise import denoise
-from napari_sparse_denoise.algorithms import METHODS
-from napari_sparse_denoise.io import samples
+from napari_sparse_denoise.algorithms import METHODS, ImpulseFilter
+from napari_sparse_denoise.io import phantoms
 from napari_sparse_denoise.widgets import PLUGIN
 from napari_sparse_denoise.widgets.panels.docks import open_panel
 
@@ -25,13 +25,13 @@ def wait(milliseconds):
 
 
 def before_and_after(method):
-    sample = samples.cells()
-    image = sample.noisy
-    if METHODS[method].raw_values:
+    phantom = phantoms.cells()
+    image = phantom.noisy
+    if issubclass(METHODS[method], ImpulseFilter):
         hit = np.random.default_rng(0).random(image.shape)
-        image = np.select([hit < 0.1, hit > 0.9], [0, 255], np.minimum(sample.clean, 254))
+        image = np.select([hit < 0.1, hit > 0.9], [0, 255], np.minimum(phantom.clean, 254))
     pair = np.hstack([side[10:250, 10:250] for side in (image, denoise(image, method))])
-    grey = np.interp(pair, (95, sample.clean.max()), (0, 255))
+    grey = np.interp(pair, (95, phantom.clean.max()), (0, 255))
     Image.fromarray(grey.astype(np.uint8)).save(IMAGES / f"{method}.png")
 
 

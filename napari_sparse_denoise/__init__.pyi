@@ -13,7 +13,7 @@ from .pipeline.api import fit as fit
 from .pipeline.model import Model as Model
 from .pipeline.model import load_model as load_model
 from .pipeline.progress import Progress as Progress
-from .pipeline.record import Record as Record
+from .pipeline.storing.record import Record as Record
 from .quality.check import Check as Check
 from .quality.check import check as check
 

@@ -5,31 +5,31 @@ contributions:
   commands:
     - id: napari-sparse-denoise.auto
       title: Auto
-      python_name: napari_sparse_denoise.widgets.panels.methods:auto
+      python_name: napari_sparse_denoise.widgets.panels.registry:auto
     - id: napari-sparse-denoise.low_rank
       title: Low rank
-      python_name: napari_sparse_denoise.widgets.panels.methods:low_rank
+      python_name: napari_sparse_denoise.widgets.panels.registry:low_rank
     - id: napari-sparse-denoise.ksvd
       title: K-SVD
-      python_name: napari_sparse_denoise.widgets.panels.methods:ksvd
+      python_name: napari_sparse_denoise.widgets.panels.registry:ksvd
     - id: napari-sparse-denoise.ksvd_tv
       title: K-SVD + TV
-      python_name: napari_sparse_denoise.widgets.panels.methods:ksvd_tv
+      python_name: napari_sparse_denoise.widgets.panels.registry:ksvd_tv
     - id: napari-sparse-denoise.ddtf
       title: Tight frame
-      python_name: napari_sparse_denoise.widgets.panels.methods:ddtf
+      python_name: napari_sparse_denoise.widgets.panels.registry:ddtf
     - id: napari-sparse-denoise.lssc
       title: LSSC
-      python_name: napari_sparse_denoise.widgets.panels.methods:lssc
+      python_name: napari_sparse_denoise.widgets.panels.registry:lssc
     - id: napari-sparse-denoise.ncsr
       title: NCSR
-      python_name: napari_sparse_denoise.widgets.panels.methods:ncsr
+      python_name: napari_sparse_denoise.widgets.panels.registry:ncsr
     - id: napari-sparse-denoise.kpca
       title: Kernel PCA
-      python_name: napari_sparse_denoise.widgets.panels.methods:kpca
+      python_name: napari_sparse_denoise.widgets.panels.registry:kpca
     - id: napari-sparse-denoise.svr_median
       title: SVR median
-      python_name: napari_sparse_denoise.widgets.panels.methods:svr_median
+      python_name: napari_sparse_denoise.widgets.panels.registry:svr_median
     - id: napari-sparse-denoise.check
       title: Check
       python_name: napari_sparse_denoise.widgets.panels.check:CheckPanel

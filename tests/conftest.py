@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 from skimage import data
 
-from napari_sparse_denoise.algorithms import METHODS
+from napari_sparse_denoise.algorithms import METHODS, ImpulseFilter
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -25,7 +25,9 @@ def method(request):
     return request.param
 
 
-@pytest.fixture(params=[name for name, kind in METHODS.items() if not kind.raw_values])
+@pytest.fixture(
+    params=[name for name, kind in METHODS.items() if not issubclass(kind, ImpulseFilter)]
+)
 def denoiser(request):
     """As `method`, without the impulse filter, which leaves ordinary noise as it is."""
     return request.param

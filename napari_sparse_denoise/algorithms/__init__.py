@@ -1,35 +1,19 @@
 """The denoising methods: arrays in, arrays out."""
 
-from .auto import Auto
-from .base import Geometry, Method, Samples, State, Tick
-from .ddtf import TightFrame
-from .kpca import KPCA
-from .ksvd import KSVD
-from .ksvd_tv import KSVDTV
-from .low_rank import LowRank
-from .lssc import LSSC
-from .ncsr import NCSR
-from .svr_median import SVRMedian
-
-METHODS: dict[str, type[Method]] = {
-    method.name: method
-    for method in (Auto, LowRank, KSVD, KSVDTV, TightFrame, LSSC, NCSR, KPCA, SVRMedian)
-}
+from .base import Denoiser, Fitted, Geometry, ImpulseFilter, Method
+from .catalogue import METHODS, Description, citations, describe, register
+from .training import TrainingSet
 
 __all__ = [
-    "KPCA",
-    "KSVD",
-    "KSVDTV",
-    "LSSC",
     "METHODS",
-    "NCSR",
-    "Auto",
+    "Denoiser",
+    "Description",
+    "Fitted",
     "Geometry",
-    "LowRank",
+    "ImpulseFilter",
     "Method",
-    "SVRMedian",
-    "Samples",
-    "State",
-    "Tick",
-    "TightFrame",
+    "TrainingSet",
+    "citations",
+    "describe",
+    "register",
 ]

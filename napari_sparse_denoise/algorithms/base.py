@@ -1,109 +1,67 @@
-"""What a denoising method is."""
+"""What a denoising method is. What it cites, says and shows is in `catalogue`."""
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
 
 from ..noise import UnitNoise
-from .core.linalg import Floats
+from ..utils.aliases import Floats, State, Tick
+from .training import TrainingSet
 
-#: What a method has learned: plain arrays by name.
-State = dict[str, NDArray[Any]]
 #: The noise of each component.
 Noise = Sequence[UnitNoise]
-#: Takes the share of the work that is done, and raises to cancel it.
-Tick = Callable[[float], None]
+# Every class that has a name, offered to users or not, for a saved model to find.
+_CLASSES: dict[str, type["Method"]] = {}
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """The (Z, Y, X) size of an image, and its Z step as a multiple of its pixel size."""
+    """The (Z, Y, X) size of a frame, and its Z step as a multiple of its pixel size."""
 
-    shape: tuple[int, int, int]
+    shape: tuple[int, ...]
     anisotropy: float = 1.0
+    n_frames: int = 1
 
 
 #: For a method whose depths are settled already.
-UNBOUNDED = Geometry((2**31,) * 3)
-
-
-@dataclass(frozen=True)
-class Samples:
-    """Blocks to learn from, with axes (component, Z, Y, X). NaN marks pixels to leave out.
-
-    `noise_levels` gives, for each pixel of a denoised block, its noise in the image's own units.
-    `watch`, a `patchwise.Watch`, follows the learning of the first component's finest atoms.
-    """
-
-    noisy: list[Floats]
-    clean: list[Floats] | None = None
-    noise_levels: Callable[[Floats], Floats] = np.ones_like
-    watch: Callable[[Any, Floats], None] | None = None
-
-    def crops(self, pixels: int, rng: np.random.Generator) -> list[Floats]:
-        """Random pieces of the noisy blocks that hold measurements, about `pixels` in all."""
-        pieces = self._pieces(8, 64)
-        pieces = [pieces[i] for i in rng.permutation(len(pieces))]
-        pieces.sort(key=lambda piece: np.isnan(piece).mean() > 0.5)
-        return pieces[: np.searchsorted(np.cumsum([p[0].size for p in pieces]), pixels) + 1]
-
-    def strata(self, pixels: int, rng: np.random.Generator) -> tuple[list[Floats], list[float]]:
-        """Large pieces, about `pixels` in all, and for how many of their like each one stands.
-
-        Busy pieces are likelier to be taken, so that a small specimen is not missed.
-        """
-        total = sum(block.size for block in self.noisy)
-        if total <= pixels:
-            return self.noisy, [1.0] * len(self.noisy)
-        pieces = self._pieces(11, 64 if self.noisy[0].shape[1] > 2 else 128)
-        pieces = [piece for piece in pieces if not np.isnan(piece).all()] or pieces[:1]
-        contrast = [np.ma.masked_invalid(piece[0]).astype(float).var() or 0 for piece in pieces]
-        shares = np.array([np.isfinite(piece).sum() + 1 for piece in pieces])
-        chances = shares * np.clip(np.subtract(contrast, 0.9), 0.1, 2)
-        count = max(2, round(pixels / np.mean([piece.size for piece in pieces])))
-        # Evenly spaced draws along the pieces in order of contrast, so that each kind is there.
-        order = np.argsort(contrast, kind="stable")
-        ends = np.cumsum(chances[order]) / chances.sum()
-        drawn = order[np.searchsorted(ends, (np.arange(count) + rng.random()) / count)]
-        taken, times = np.unique(drawn, return_counts=True)
-        return [pieces[i] for i in taken], (times * chances.mean() / chances[taken]).tolist()
-
-    def _pieces(self, depth: int, edge: int) -> list[Floats]:
-        return [
-            piece
-            for block in self.noisy
-            for slab in np.array_split(block, -(-block.shape[1] // depth), axis=1)
-            for strip in np.array_split(slab, -(-block.shape[2] // edge), axis=2)
-            for piece in np.array_split(strip, -(-block.shape[3] // edge), axis=3)
-        ]
+UNBOUNDED = Geometry((2**31,) * 3, n_frames=2**31)
 
 
 class Method(BaseModel, ABC):
-    """A denoising method. Its fields are its parameters, from which forms and docs are derived.
+    """Something that can be fitted to a channel. Its fields are its parameters.
 
-    A method sees float32 arrays with axes (component, Z, Y, X). There is one component, or up
-    to three for colour, luminance first. A 2D image has a Z of 1.
+    Forms, flags and the manual's tables are derived from them. Most methods are a `Denoiser`.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     name: ClassVar[str]
-    title: ClassVar[str]
-    #: What it does, to follow "which" in a methods paragraph.
-    summary: ClassVar[str]
-    #: True to see the image's own values, not ones rescaled to noise of unit variance.
-    raw_values: ClassVar[bool] = False
-    #: How long learning takes, as a multiple of the usual, to share out the progress bar.
-    learning_cost: ClassVar[float] = 1
+    #: True to be given runs of frames, and not one frame at a time.
+    series: ClassVar[bool] = False
     #: True if `halo` is where a pixel's pull has faded, not ended, so that tiles differ slightly.
     iterated: ClassVar[bool] = False
+    #: How long fitting takes, as a multiple of the usual, to share out the progress bar.
+    learning_cost: ClassVar[float] = 1
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        if "name" in vars(cls):
+            _CLASSES[cls.name] = cls
+
+    @abstractmethod
+    def fit(
+        self, training: TrainingSet, noise: Noise, rng: np.random.Generator, tick: Tick
+    ) -> "Fitted":
+        """The denoiser for a channel, with what it learned."""
+
+    @abstractmethod
+    def halo(self) -> tuple[int, ...]:
+        """How far one pixel can change the result: along Z, Y and X, after T for a series."""
 
     def resolve(self, geometry: Geometry) -> Self:
         """A copy whose automatic parameters are settled for an image of this geometry."""
@@ -111,49 +69,72 @@ class Method(BaseModel, ABC):
 
     def check_training(self) -> None:
         """Raise `ValueError` unless, with these parameters, clean images would be used."""
-        raise ValueError(f"training: {self.title} does not learn from clean images; leave it out")
+        raise ValueError(f"training: {self.name} does not learn from clean images; leave it out")
 
-    def check_resolved(self) -> None:
-        """Raise `ValueError` if `resolve` would still settle something."""
-        if self.resolve(UNBOUNDED).model_dump(exclude_none=True).keys() != (
-            self.model_dump(exclude_none=True).keys()
-        ):
-            raise ValueError("a parameter is missing")
-
-    def check_state(self, state: State, n_components: int) -> None:
-        """Raise `ValueError` unless a state from a file fits, as kernels check no bounds."""
-
-    def mender(self, impulses: float) -> "Method | None":
-        """A method of raw values to run first, on a channel with this share of impulses."""
+    def impulse_filter(self, share: float | None) -> "ImpulseFilter | None":
+        """What to run first on a channel with this share of impulses, or with none."""
         return None
 
-    @abstractmethod
-    def learn(self, samples: Samples, noise: Noise, rng: np.random.Generator, tick: Tick) -> State:
-        """Learn all that `apply` needs."""
 
-    @abstractmethod
-    def halo(self) -> tuple[int, int, int]:
-        """How far along Z, Y and X one pixel can change the result at another."""
+class Denoiser(Method):
+    """Sees float32 tiles with axes (component, Z, Y, X), whose noise has unit variance.
 
-    def alignment(self) -> int:
-        """Tiles start at multiples of this along Y and X, for a method that works on a grid."""
-        return 1
+    A series method's have T before Z. There is one component, or up to three for colour,
+    luminance first. A 2D image has a Z of 1.
+    """
 
     @abstractmethod
     def apply(self, tile: Floats, state: State, noise: Noise, tick: Tick) -> Floats:
         """Denoise a tile whose values are all finite, leaving it as it is."""
 
-    @abstractmethod
-    def papers(self, state: State) -> list[str]:
-        """The references to cite for a result that was made with `state`."""
+    def learn(
+        self, training: TrainingSet, noise: Noise, rng: np.random.Generator, tick: Tick
+    ) -> State:
+        """Learn all that `apply` needs."""
+        return {}
 
-    def atoms(self, state: State) -> Floats | None:
-        """What to show of `state`, with axes (component, atom, Z, Y, X), most used first."""
-        return None
+    def fit(
+        self, training: TrainingSet, noise: Noise, rng: np.random.Generator, tick: Tick
+    ) -> "Fitted":
+        return Fitted(self, self.learn(training, noise, rng, tick))
 
-    def explain(self, state: State) -> str:
-        """A sentence on what was chosen and why, for a method that makes a choice."""
-        return ""
+    def alignment(self) -> int:
+        """Tiles start at multiples of this along Y and X, for a method that works on a grid."""
+        return 1
+
+    def check_state(self, state: State, n_components: int) -> None:
+        """Raise `ValueError` unless a state from a file fits, as kernels check no bounds."""
+
+
+class ImpulseFilter(Denoiser):
+    """Replaces single pixels and leaves the rest. It sees each colour's own values."""
+
+    def impulse_filter(self, share: float | None) -> Self:
+        return self
+
+
+class Fitted(NamedTuple):
+    method: Denoiser
+    state: State
+
+
+def _from_saved(saved: Any) -> Any:
+    if not isinstance(saved, dict):
+        return saved
+    if saved.get("name") not in _CLASSES:
+        raise ValueError(f"the method {saved.get('name')!r} is unknown")
+    method = _CLASSES[saved["name"]](**saved["parameters"])
+    settled = (m.model_dump(exclude_none=True).keys() for m in (method, method.resolve(UNBOUNDED)))
+    if operator.ne(*settled):
+        raise ValueError("a parameter is missing")
+    return method
+
+
+_READ = BeforeValidator(_from_saved)
+_WRITE = PlainSerializer(lambda method: {"name": method.name, "parameters": method.model_dump()})
+#: Fields that hold a resolved method, which is saved as its name and all its parameters.
+SavedMethod = Annotated[Method, _READ, _WRITE]
+SavedDenoiser = Annotated[Denoiser, _READ, _WRITE]
 
 
 def check_shape(state: State, name: str, *sizes: int | range) -> None:
@@ -168,38 +149,12 @@ def up_to(*sizes: int) -> list[range]:
     return [range(1, size + 1) for size in sizes]
 
 
-def part_of(tick: Tick, index: int, count: int) -> Tick:
-    """A tick for one of `count` equal steps of the work."""
-    return lambda fraction: tick((index + fraction) / count)
-
-
-def in_turn(tick: Tick, costs: Sequence[float]) -> list[Tick]:
-    """Ticks for steps of the work that follow each other and take these relative times."""
-    ends = np.cumsum([0, *costs]) / sum(costs)
-
-    def report(index: int, fraction: float) -> None:
-        tick(float(ends[index] + fraction * (ends[index + 1] - ends[index])))
-
-    return [partial(report, index) for index in range(len(costs))]
-
-
-def shared_by(tick: Tick, count: int) -> list[Tick]:
-    """Ticks for `count` equal parts of the work that run at the same time."""
-    done = [0.0] * count
-
-    def report(index: int, fraction: float) -> None:
-        done[index] = fraction
-        tick(sum(done) / count)
-
-    return [partial(report, index) for index in range(count)]
-
-
-def named(prefix: int, state: State) -> State:
-    """A state with a number before each name, so that it can be merged with others."""
+def prefixed(prefix: int | str, state: State) -> State:
+    """A state with a prefix before each name, so that it can be merged with others."""
     return {f"{prefix}.{name}": array for name, array in state.items()}
 
 
-def part_named(state: State, prefix: int) -> State:
-    """What `named` put into `state` under this number."""
+def under_prefix(state: State, prefix: int | str) -> State:
+    """What `prefixed` put into `state`."""
     start = f"{prefix}."
     return {name.removeprefix(start): a for name, a in state.items() if name.startswith(start)}

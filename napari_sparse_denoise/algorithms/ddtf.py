@@ -8,16 +8,15 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from ..noise import UnitNoise, Values
+from ..noise import UnitNoise
 from ..noise.squares import cosines
-from . import papers
-from .base import State, Tick
+from ..utils.aliases import Floats, Tick, Values
 from .core import simd
 from .core.jit import kernel
-from .core.linalg import Floats, multiply
+from .core.linalg import multiply
 from .core.patches import PatchGrid, Shape, sample_patches
 from .core.simd import LANES
-from .patchwise import PATCH_VOXELS, Filter, Lesson, PatchMethod, Weigher
+from .patchwise import PATCH_VOXELS, Encoder, Filter, PatchMethod, ScaleTrainingSet
 
 _SAMPLED_VALUES = 10_000 * PATCH_VOXELS
 # Less noise than this along a filter is taken as this much; see `core.whitening`.
@@ -52,8 +51,6 @@ class TightFrame(PatchMethod):
     """
 
     name: ClassVar[str] = "ddtf"
-    title: ClassVar[str] = "Tight frame"
-    summary: ClassVar[str] = "shrinks the responses of a data-driven tight frame"
 
     start: Literal["dct", "haar"] = Field(
         "dct",
@@ -92,22 +89,21 @@ class TightFrame(PatchMethod):
     def n_passes(self) -> int:
         return 1 + self.wiener
 
-    def papers(self, state: State) -> list[str]:
-        return [papers.CAI_JI]
-
     def check_training(self) -> None:
         if not self.n_iter:
             raise ValueError("training: n_iter=0 learns nothing; leave out one or the other")
 
-    def learn_atoms(self, lesson: Lesson, tick: Tick) -> Floats:
-        size = math.prod(lesson.patch_shape)
+    def learn_atoms(self, examples: ScaleTrainingSet, tick: Tick) -> Floats:
+        size = math.prod(examples.patch_shape)
         count = max(_SAMPLED_VALUES // max(size, PATCH_VOXELS), 20 * size)
-        patches = sample_patches(lesson.blocks, lesson.patch_shape, count, lesson.rng)[:, :size]
-        covariance = lesson.noise.covariance(lesson.patch_shape)
-        if lesson.clean and patches.any():
+        patches = sample_patches(examples.blocks, examples.patch_shape, count, examples.rng)[
+            :, :size
+        ]
+        covariance = examples.noise.covariance(examples.patch_shape)
+        if examples.clean and patches.any():
             # Whatever their units, treat them as if their contrast were thrice the noise.
             patches = patches * (3 / patches.std())
-        filters = starting_filters(self.start, lesson.patch_shape)
+        filters = starting_filters(self.start, examples.patch_shape)
         # A patch with less energy than the threshold can have no response above it.
         lowest = self.learning_threshold**2 * _variances(filters[1:], covariance).min()
         patches = patches[
@@ -116,8 +112,8 @@ class TightFrame(PatchMethod):
         rounds = refine(patches, filters, covariance, self.learning_threshold)
         for done in range(self.n_iter):
             tick(done / self.n_iter)
-            if lesson.watch:
-                lesson.watch(lesson, filters.astype(np.float32))
+            if examples.watch:
+                examples.watch(examples, filters.astype(np.float32))
             filters = next(rounds)
         usage = np.sum((patches @ filters[1:].T.astype(np.float32)) ** 2, axis=0)
         order = np.r_[
@@ -132,7 +128,7 @@ class TightFrame(PatchMethod):
             self._denoise, simd.padded(atoms.T), simd.padded(atoms), variances, patch_shape
         )
 
-    def weights(self, atoms: Floats, noise: UnitNoise, patch_shape: Shape) -> Weigher:
+    def weights(self, atoms: Floats, noise: UnitNoise, patch_shape: Shape) -> Encoder:
         cuts = self.threshold * np.sqrt(_variances(atoms, noise.covariance(patch_shape)))
 
         def weigh(patches: Floats) -> Floats:

@@ -10,12 +10,12 @@ import numpy as np
 from pydantic import Field
 from scipy import ndimage
 
-from ..noise import UnitNoise, Values
-from ..noise.gaps import Mask
-from .base import Geometry, Noise, State, Tick, in_turn, part_of
+from ..noise import UnitNoise
+from ..utils.aliases import Floats, Mask, State, Tick, Values
+from ..utils.ticks import in_turn, part_of
+from .base import Geometry, Noise
 from .core import scales
-from .core.groups import Grouping, Sums, Triple
-from .core.linalg import Floats
+from .core.groups import Accumulator, Grouping, Triple
 from .core.matching import Members
 from .core.patches import in_bands
 from .ddtf import TightFrame, starting_filters
@@ -56,7 +56,7 @@ class Chain(NamedTuple):
 
 
 #: Takes a guide, the data, a shrinkage and some groups, and scatters what it removes from them.
-GroupFilter = Callable[[Floats, Floats, float, Members, Sums], None]
+GroupFilter = Callable[[Floats, Floats, float, Members, Accumulator], None]
 
 
 class GroupMethod(PatchGeometry):

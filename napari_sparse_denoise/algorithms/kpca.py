@@ -10,17 +10,18 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ..noise import UnitNoise, Values
-from . import papers
-from .base import Geometry, Noise, Samples, State, Tick, check_shape, named, part_named, part_of
+from ..noise import UnitNoise
+from ..utils.aliases import Floats, State, Tick, Values
+from ..utils.threads import batches, thread_map
+from ..utils.ticks import part_of
+from .base import Geometry, Noise, check_shape, prefixed, under_prefix
 from .core import simd
 from .core.kernel_pca import KERNELS, Kernel, KernelPCA, Solver
-from .core.linalg import Floats
 from .core.patches import PatchGrid, Shape, sample_patches
-from .core.threads import batches, thread_map
 from .core.whitening import Whitening
 from .ddtf import TightFrame
 from .patchwise import PatchGeometry, run_padded
+from .training import TrainingSet
 
 #: The longest side of an image that is denoised whole, given clean examples of its size.
 WHOLE_SIDE = 64
@@ -50,8 +51,6 @@ class KPCA(PatchGeometry):
     """
 
     name: ClassVar[str] = "kpca"
-    title: ClassVar[str] = "Kernel PCA"
-    summary: ClassVar[str] = "projects onto kernel principal components and finds a pre-image"
     patch_voxels: ClassVar[int] = 36
 
     solver: Solver = Field(
@@ -116,10 +115,6 @@ class KPCA(PatchGeometry):
         kernel = self.kernel or KERNELS[self.solver][0]
         return super().resolve(geometry).model_copy(update={"kernel": kernel})
 
-    def papers(self, state: State) -> list[str]:
-        solvers = {"inner-product": papers.JIA, "distance": papers.KWOK, "ridge": papers.BAKIR}
-        return [papers.MIKA, solvers.get(self.solver, papers.MIKA)]
-
     def check_training(self) -> None:
         """Clean examples are always of use."""
 
@@ -130,12 +125,16 @@ class KPCA(PatchGeometry):
     def alignment(self) -> int:
         return _STRIDE
 
-    def learn(self, samples: Samples, noise: Noise, rng: np.random.Generator, tick: Tick) -> State:
-        extent = tuple(np.max([block.shape[1:] for block in samples.noisy], axis=0))
-        alike = [b for b in samples.clean or [] if b.shape[1:] == extent and not np.isnan(b).any()]
+    def learn(
+        self, training: TrainingSet, noise: Noise, rng: np.random.Generator, tick: Tick
+    ) -> State:
+        extent = tuple(np.max([block.shape[1:] for block in training.noisy], axis=0))
+        alike = [b for b in training.clean or [] if b.shape[1:] == extent and not np.isnan(b).any()]
         whole = extent[0] == 1 and max(extent) <= WHOLE_SIDE and len(alike) >= 10
         shape = extent if whole else tuple(np.minimum(self.patch_shape, extent))
-        clean = alike if whole else samples.clean or self._first_estimate(samples, noise, rng, tick)
+        clean = (
+            alike if whole else training.clean or self._first_estimate(training, noise, rng, tick)
+        )
         state = {"shape": np.array(shape), "whole": np.array(whole)}
         for c, unit_noise in enumerate(noise):
             blocks = [block[c] for block in clean]
@@ -149,7 +148,9 @@ class KPCA(PatchGeometry):
                 examples, whole, rng, part_of(tick, len(noise) + c, 2 * len(noise))
             )
             arrays = {name: np.asarray(a) for name, a in asdict(model).items() if name != "kernel"}
-            state |= named(c, arrays | {"atoms": whitening.backward_atoms(self._components(model))})
+            state |= prefixed(
+                c, arrays | {"atoms": whitening.backward_atoms(self._components(model))}
+            )
         return state
 
     def check_state(self, state: State, n_components: int) -> None:
@@ -164,7 +165,7 @@ class KPCA(PatchGeometry):
             raise ValueError(f"image: this model takes whole images of {shape[1:]} pixels only")
         results = []
         for c, (image, unit_noise) in enumerate(zip(tile, noise, strict=True)):
-            arrays = part_named(state, c)
+            arrays = under_prefix(state, c)
             del arrays["atoms"]
             restore = partial(self._restore, KernelPCA(self.kernel, **arrays))
             if state["whole"]:
@@ -175,22 +176,16 @@ class KPCA(PatchGeometry):
                 results.append(run_padded(run, shape, image))
         return np.array(results, np.float32)
 
-    def atoms(self, state: State) -> Floats:
-        atoms = [
-            a.reshape(-1, *state["shape"]) for name, a in state.items() if name.endswith("atoms")
-        ]
-        return np.stack([a[: min(map(len, atoms))] for a in atoms])
-
     def _restore(self, model: KernelPCA, signals: Values) -> Values:
         return model.preimage(model.project(signals), self.solver, self.n_neighbours, self.damping)
 
     def _first_estimate(
-        self, samples: Samples, noise: Noise, rng: np.random.Generator, tick: Tick
+        self, training: TrainingSet, noise: Noise, rng: np.random.Generator, tick: Tick
     ) -> list[Floats]:
-        extent = np.max([block.shape[1:] for block in samples.noisy], axis=0)
+        extent = np.max([block.shape[1:] for block in training.noisy], axis=0)
         frame = TightFrame(n_iter=0, patch_depth=self.patch_depth).resolve(Geometry(tuple(extent)))
-        state = frame.learn(samples, noise, rng, lambda _: tick(0))
-        crops = samples.crops(300_000, rng)
+        state = frame.learn(training, noise, rng, lambda _: tick(0))
+        crops = training.crops(300_000, rng)
         filled = [np.nan_to_num(crop) for crop in crops]
         return [
             frame.apply(tile, state, noise, part_of(tick, i, 2 * len(crops))) + (crop - tile)

@@ -10,16 +10,16 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ..noise import UnitNoise
-from . import papers
-from .base import Geometry, State, Tick
+from ..utils.aliases import Floats, Tick
+from .base import Geometry
 from .core import simd
 from .core.dictionaries import dct_dictionary, global_dictionary
 from .core.learning import learn_dictionary
-from .core.linalg import Floats, energies
+from .core.linalg import energies
 from .core.omp import Coder, Codes
 from .core.patches import PatchGrid, Shape, sample_patches
 from .core.whitening import Whitening
-from .patchwise import PATCH_VOXELS, Filter, Lesson, PatchMethod, Weigher
+from .patchwise import PATCH_VOXELS, Encoder, Filter, PatchMethod, ScaleTrainingSet
 
 _SAMPLED_VALUES = 100_000 * PATCH_VOXELS
 # Learning stops coding sooner than denoising does, so that atoms take up less noise.
@@ -62,8 +62,6 @@ class KSVD(PatchMethod):
     """
 
     name: ClassVar[str] = "ksvd"
-    title: ClassVar[str] = "K-SVD"
-    summary: ClassVar[str] = "codes overlapping patches sparsely over a dictionary"
 
     dictionary: Literal["adaptive", "global", "dct"] = Field(
         "adaptive",
@@ -126,20 +124,22 @@ class KSVD(PatchMethod):
         """How many of the first rounds of learning code by ALM instead of OMP."""
         return 0
 
-    def papers(self, state: State) -> list[str]:
-        return [papers.ELAD, papers.AHARON]
-
     def check_training(self) -> None:
         if self.dictionary == "dct":
             raise ValueError('training: dictionary="dct" is fixed; leave out one or the other')
 
-    def learn_atoms(self, lesson: Lesson, tick: Tick) -> Floats:
+    def learn_atoms(self, examples: ScaleTrainingSet, tick: Tick) -> Floats:
         assert self.sparsity
-        shape, rng, clean, watch = lesson.patch_shape, lesson.rng, lesson.clean, lesson.watch
+        shape, rng, clean, watch = (
+            examples.patch_shape,
+            examples.rng,
+            examples.clean,
+            examples.watch,
+        )
         size = math.prod(shape)
-        whitening = Whitening(lesson.noise, shape)
+        whitening = Whitening(examples.noise, shape)
         count = _SAMPLED_VALUES // max(size, PATCH_VOXELS)
-        patches = whitening.forward(sample_patches(lesson.blocks, shape, count, rng))
+        patches = whitening.forward(sample_patches(examples.blocks, shape, count, rng))
         energy = energies(patches)
         if clean:
             # A fixed number of atoms, unlike an error bound, does not depend on their units.
@@ -157,7 +157,7 @@ class KSVD(PatchMethod):
             n_iter=self.n_iter if clean or self.dictionary == "adaptive" else 0,
             lasso_rounds=self.lasso_rounds,
             tick=tick,
-            watch=watch and (lambda atoms: watch(lesson, whitening.backward_atoms(atoms))),
+            watch=watch and (lambda atoms: watch(examples, whitening.backward_atoms(atoms))),
         )
         return whitening.backward_atoms(atoms[np.argsort(-usage, kind="stable")])
 
@@ -165,7 +165,7 @@ class KSVD(PatchMethod):
         whitening = Whitening(noise, patch_shape)
         return partial(self._denoise, Coder(whitening.forward_atoms(atoms)), whitening, patch_shape)
 
-    def weights(self, atoms: Floats, noise: UnitNoise, patch_shape: Shape) -> Weigher:
+    def weights(self, atoms: Floats, noise: UnitNoise, patch_shape: Shape) -> Encoder:
         assert self.sparsity
         sparsity, whitening = self.sparsity, Whitening(noise, patch_shape)
         coder = Coder(whitening.forward_atoms(atoms))

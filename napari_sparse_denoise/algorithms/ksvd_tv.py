@@ -5,12 +5,12 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from . import papers
-from .base import Noise, Samples, State, Tick, check_shape
+from ..utils.aliases import Floats, State, Tick
+from .base import Noise, check_shape
 from .core import scales
-from .core.linalg import Floats
 from .core.total_variation import chambolle
 from .ksvd import KSVD, with_default
+from .training import TrainingSet
 
 _TV_STEPS = 24
 # Those steps spread a change by about four pixels; at this distance it is lost in rounding.
@@ -40,10 +40,6 @@ class KSVDTV(KSVD):
     """
 
     name: ClassVar[str] = "ksvd_tv"
-    title: ClassVar[str] = "K-SVD + TV"
-    summary: ClassVar[str] = (
-        "codes patches sparsely over a dictionary and then lowers the total variation"
-    )
     # In the heavy noise that this method is for, the coarser scales are much the better.
     coarse_share: ClassVar[float] = 0.95
 
@@ -72,19 +68,18 @@ class KSVDTV(KSVD):
     def lasso_rounds(self) -> int:
         return {"omp": 0, "alm": self.n_iter, "two-stage": -(-self.n_iter // 8)}[self.coder]
 
-    def papers(self, state: State) -> list[str]:
-        return [papers.ZHANG, *super().papers(state), papers.CHAMBOLLE]
-
-    def halo(self) -> tuple[int, int, int]:
+    def halo(self) -> tuple[int, ...]:
         depth, rows, columns = super().halo()
         return depth, rows + _TV_REACH, columns + _TV_REACH
 
-    def learn(self, samples: Samples, noise: Noise, rng: np.random.Generator, tick: Tick) -> State:
-        state = super().learn(samples, noise, rng, lambda done: tick(0.9 * done))
+    def learn(
+        self, training: TrainingSet, noise: Noise, rng: np.random.Generator, tick: Tick
+    ) -> State:
+        state = super().learn(training, noise, rng, lambda done: tick(0.9 * done))
         if self.tv_weight is not None:
             return state | {"tv_weight": np.full(len(noise), self.tv_weight)}
         slopes = []
-        for block in samples.crops(30_000, rng):
+        for block in training.crops(30_000, rng):
             tile = np.nan_to_num(block)
             smooth = super().apply(tile, state, noise, lambda _: tick(0.9)) + (block - tile)
             steps = np.diff(smooth, axis=2)[..., :-1], np.diff(smooth, axis=3)[:, :, :-1]

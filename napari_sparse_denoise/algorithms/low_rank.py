@@ -6,14 +6,11 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from ..noise import Values
-from ..noise.gaps import Mask
-from . import papers
-from .base import Noise, Samples, State, Tick
+from ..utils.aliases import Floats, Indices, Mask, State, Values
 from .core import simd
-from .core.groups import Grouping, Layout, Sums, Triple, gather, scatter
+from .core.groups import Accumulator, Grouping, Layout, Triple, gather, scatter
 from .core.jit import kernel
-from .core.linalg import Floats, Indices, gram, invert, multiply_rows
+from .core.linalg import gram, invert, multiply_rows
 from .core.matching import Members
 from .core.simd import LANES
 from .groupwise import Chain, GroupFilter, GroupMethod, Round
@@ -65,8 +62,6 @@ class LowRank(GroupMethod):
     """
 
     name: ClassVar[str] = "low_rank"
-    title: ClassVar[str] = "Low rank"
-    summary: ClassVar[str] = "shrinks groups of similar patches towards low rank"
     learning_cost: ClassVar[float] = 0.05
     usual_group_size: ClassVar[int] = 48
 
@@ -76,12 +71,6 @@ class LowRank(GroupMethod):
         description="best searches twice as far, for twice the rounds, with two sizes of patch. "
         "It takes about ten times as long, for a slightly better result.",
     )
-
-    def learn(self, samples: Samples, noise: Noise, rng: np.random.Generator, tick: Tick) -> State:
-        return {}
-
-    def papers(self, state: State) -> list[str]:
-        return [papers.GU, papers.HERBRETEAU]
 
     def chains(self) -> list[Chain]:
         if self.quality == "fast":
@@ -121,7 +110,7 @@ def _filter(
     data: Floats,
     shrinkage: float,
     members: Members,
-    sums: Sums,
+    sums: Accumulator,
 ) -> None:
     matrix, product, scratch = (simd.zeros(n, len(noise)) for n in (len(noise), len(noise), 8))
     numbers = np.arange(max(grouping.count, len(noise)))
@@ -139,7 +128,7 @@ def _shrink(
     white: bool,
     shrinkage: float,
     work: _Work,
-    sums: Sums,
+    sums: Accumulator,
 ) -> None:
     """Scatter λΣ(C + λΣ)⁻¹(y − mean) for each group, C being the guide's covariance."""
     rows, removed, matrix, product, scratch, numbers = work

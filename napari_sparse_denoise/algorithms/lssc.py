@@ -7,17 +7,17 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ..noise import Values
-from . import papers
-from .base import Geometry, Noise, Samples, State, Tick, check_shape, up_to
+from ..utils.aliases import Floats, Indices, State, Tick, Values
+from .base import Geometry, Noise, check_shape, up_to
 from .core import simd
-from .core.groups import Grouping, Layout, Sums, gather, scatter
+from .core.groups import Accumulator, Grouping, Layout, gather, scatter
 from .core.jit import kernel
-from .core.linalg import Floats, Indices, add_scaled, dot, multiply_rows
+from .core.linalg import add_scaled, dot, multiply_rows
 from .core.matching import Members
 from .core.simd import LANES, fma, if_greater, load, multiply, splat, store
 from .groupwise import Chain, GroupFilter, GroupMethod, Round
 from .ksvd import KSVD, check_sparsity, with_default
+from .training import TrainingSet
 
 _ROUNDS = [Round(1.7, 0.45), Round(0.35, 0.3), Round(0.04, 0.2)]
 # An atom is taken if it explains this much of each patch, in units of the noise's variance.
@@ -54,8 +54,6 @@ class LSSC(GroupMethod):
     """
 
     name: ClassVar[str] = "lssc"
-    title: ClassVar[str] = "LSSC"
-    summary: ClassVar[str] = "codes groups of similar patches jointly over a learned dictionary"
 
     n_atoms: int = with_default("n_atoms", 128)
     sparsity: int | None = Field(
@@ -77,24 +75,20 @@ class LSSC(GroupMethod):
         sparsity = self.sparsity or min(math.prod(resolved.patch_shape), self.n_atoms)
         return resolved.model_copy(update={"sparsity": sparsity})
 
-    def papers(self, state: State) -> list[str]:
-        return [papers.MAIRAL, papers.AHARON]
-
     def check_training(self) -> None:
         """The dictionary is learned from them."""
 
-    def learn(self, samples: Samples, noise: Noise, rng: np.random.Generator, tick: Tick) -> State:
+    def learn(
+        self, training: TrainingSet, noise: Noise, rng: np.random.Generator, tick: Tick
+    ) -> State:
         shared = self.model_dump(include={"patch_size", "patch_depth", "n_scales", "n_atoms"})
         ksvd = KSVD(**shared, sparsity=self.sparsity)
-        widened = Samples([self.widened(block) for block in samples.noisy], samples.clean)
+        widened = TrainingSet([self.widened(block) for block in training.noisy], training.clean)
         return ksvd.learn(widened, noise, rng, tick)
 
     def check_state(self, state: State, n_components: int) -> None:
         sizes: list[int | range] = [*up_to(self.n_scales), self.n_atoms, *self.patch_shape]
         check_shape(state, "dictionary", n_components, *sizes)
-
-    def atoms(self, state: State) -> Floats:
-        return state["dictionary"][:, 0]
 
     def chains(self) -> list[Chain]:
         return [self.chain(_ROUNDS)]
@@ -139,7 +133,7 @@ def _filter(
     data: Floats,
     shrinkage: float,
     members: Members,
-    sums: Sums,
+    sums: Accumulator,
 ) -> None:
     count, size, n_atoms = grouping.count, grouping.size, len(dictionary.atoms)
     work = _Work(
@@ -167,7 +161,7 @@ def _code(
     dictionary: _Dictionary,
     shrinkage: float,
     work: _Work,
-    sums: Sums,
+    sums: Accumulator,
 ) -> None:
     count, rows, basis = groups.shape[1], work.rows, work.basis
     for members in groups:

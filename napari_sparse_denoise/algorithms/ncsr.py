@@ -7,21 +7,22 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from ..noise import Values
-from . import papers
-from .base import Noise, Samples, State, Tick, check_shape, part_of
+from ..utils.aliases import Floats, Indices, State, Tick, Values
+from ..utils.threads import thread_map
+from ..utils.ticks import part_of
+from .base import Noise, check_shape
 from .core import simd
 from .core.dictionaries import unit_rows
-from .core.groups import Grouping, Layout, Sums, gather, scatter
+from .core.groups import Accumulator, Grouping, Layout, gather, scatter
 from .core.inpaint import filled
 from .core.jit import kernel
-from .core.linalg import Floats, Indices, dot, multiply_rows
+from .core.linalg import dot, multiply_rows
 from .core.matching import Members
 from .core.patches import sample_patches
 from .core.simd import LANES, fma, if_greater, load, multiply, splat, store
-from .core.threads import thread_map
 from .ddtf import starting_filters
 from .groupwise import Chain, GroupFilter, GroupMethod, Round
+from .training import TrainingSet
 
 _ROUNDS = [Round(1.2, 0.2), Round(0.18, 0.8), Round(0.09, 0.07)]
 _SAMPLED_PIXELS = 2**18
@@ -29,7 +30,6 @@ _SAMPLED_VALUES = 2**21
 # Patches with less than this variance, in noise levels, are flat and teach nothing.
 _FLAT = 0.05
 _CLUSTERING_ROUNDS = 8
-_SHOWN = 8
 
 
 class NCSR(GroupMethod):
@@ -58,8 +58,6 @@ class NCSR(GroupMethod):
     """
 
     name: ClassVar[str] = "ncsr"
-    title: ClassVar[str] = "NCSR"
-    summary: ClassVar[str] = "shrinks sparse codes towards those of similar patches"
 
     n_clusters: int = Field(
         48,
@@ -70,21 +68,20 @@ class NCSR(GroupMethod):
         "own.",
     )
 
-    def papers(self, state: State) -> list[str]:
-        return [papers.DONG]
-
     def check_training(self) -> None:
         """The clusters are learned from them."""
 
-    def learn(self, samples: Samples, noise: Noise, rng: np.random.Generator, tick: Tick) -> State:
+    def learn(
+        self, training: TrainingSet, noise: Noise, rng: np.random.Generator, tick: Tick
+    ) -> State:
         size = math.prod(self.patch_shape)
-        blocks = samples.clean or [self.widened(b) for b in samples.crops(_SAMPLED_PIXELS, rng)]
+        blocks = training.clean or [self.widened(b) for b in training.crops(_SAMPLED_PIXELS, rng)]
         if not any(all(np.greater_equal(b.shape[1:], self.patch_shape)) for b in blocks):
             raise ValueError(f"training: no image holds a patch of {self.patch_shape} (Z, Y, X)")
 
         def examples(component: int, tick: Tick, block: Floats) -> Floats:
             image = block[component]
-            if samples.clean:
+            if training.clean:
                 return image
             estimate = self.first_estimate(filled(image[None])[0], noise[component], tick)
             return np.where(np.isnan(image), image, estimate)
@@ -95,7 +92,7 @@ class NCSR(GroupMethod):
             images = thread_map(partial(examples, component, step), blocks)
             patches = sample_patches(images, self.patch_shape, _SAMPLED_VALUES // size, rng)
             patches = patches[:, :size]
-            if samples.clean and patches.any():
+            if training.clean and patches.any():
                 patches *= 3 / patches.std()  # Whatever their units, well above `_FLAT`.
             learned.append(self._learn_bases(patches, rng, step))
         centres, bases = (np.array(arrays, np.float32) for arrays in zip(*learned, strict=True))
@@ -135,10 +132,6 @@ class NCSR(GroupMethod):
         check_shape(state, "centres", n_components, self.n_clusters, size)
         check_shape(state, "bases", n_components, self.n_clusters, size, size)
 
-    def atoms(self, state: State) -> Floats:
-        leading = state["bases"][:, :, 1 : 1 + _SHOWN]
-        return leading.reshape(len(leading), -1, *self.patch_shape)
-
     def chains(self) -> list[Chain]:
         return [self.chain(_ROUNDS)]
 
@@ -169,7 +162,7 @@ def _filter(
     data: Floats,
     shrinkage: float,
     members: Members,
-    sums: Sums,
+    sums: Accumulator,
 ) -> None:
     work = grouping.rows(), grouping.rows(), grouping.rows(), np.arange(grouping.count)
     _centralise(guide, data, members, grouping.layout, clusters, float(shrinkage), work, sums)
@@ -184,7 +177,7 @@ def _centralise(
     clusters: _Clusters,
     shrinkage: float,
     work: tuple[Floats, Floats, Floats, Indices],
-    sums: Sums,
+    sums: Accumulator,
 ) -> None:
     """Soft-threshold each code's distance from its group's mean code."""
     rows, expected, codes, numbers = work

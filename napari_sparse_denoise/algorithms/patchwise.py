@@ -11,22 +11,13 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ..noise import UnitNoise
-from .base import (
-    Geometry,
-    Method,
-    Noise,
-    Samples,
-    State,
-    Tick,
-    check_shape,
-    part_of,
-    shared_by,
-    up_to,
-)
+from ..utils.aliases import Floats, State, Tick
+from ..utils.threads import thread_map
+from ..utils.ticks import part_of, shared_by
+from .base import Denoiser, Geometry, Noise, check_shape, up_to
 from .core import scales
-from .core.linalg import Floats
 from .core.patches import Shape, in_bands
-from .core.threads import thread_map
+from .training import TrainingSet
 
 PATCH_VOXELS = 64
 _MOST_ATOMS = 2048
@@ -34,13 +25,13 @@ _MOST_ATOMS = 2048
 #: Denoises a (Z, Y, X) image, calling the function that it is given between batches.
 Filter = Callable[[Callable[[], None], Floats], Floats]
 #: Gives, for patches as `PatchGrid.gather` makes them, the weight of each atom in each.
-Weigher = Callable[[Floats], Floats]
-#: Is shown a lesson's atoms before each round of learning.
-Watch = Callable[["Lesson", Floats], None]
+Encoder = Callable[[Floats], Floats]
+#: Is shown a scale's atoms before each round of learning.
+Watch = Callable[["ScaleTrainingSet", Floats], None]
 
 
 @dataclass(frozen=True)
-class Lesson:
+class ScaleTrainingSet:
     """What to learn from at one scale of one component: blocks in which `noise` has variance 1."""
 
     blocks: list[Floats]
@@ -51,7 +42,7 @@ class Lesson:
     watch: Watch | None = None
 
 
-class PatchGeometry(Method):
+class PatchGeometry(Denoiser):
     """A method with patches, whose shape follows the image's voxels."""
 
     patch_voxels: ClassVar[int] = PATCH_VOXELS
@@ -117,7 +108,7 @@ class PatchMethod(PatchGeometry):
     )
 
     @abstractmethod
-    def learn_atoms(self, lesson: Lesson, tick: Tick) -> Floats:
+    def learn_atoms(self, examples: ScaleTrainingSet, tick: Tick) -> Floats:
         """Unit-norm atoms as rows, most used first."""
 
     @abstractmethod
@@ -125,7 +116,7 @@ class PatchMethod(PatchGeometry):
         """The denoiser for one scale."""
 
     @abstractmethod
-    def weights(self, atoms: Floats, noise: UnitNoise, patch_shape: Shape) -> Weigher:
+    def weights(self, atoms: Floats, noise: UnitNoise, patch_shape: Shape) -> Encoder:
         """The weights with which that denoiser, in its first pass, rebuilds patches."""
 
     @property
@@ -133,7 +124,7 @@ class PatchMethod(PatchGeometry):
         """How many times over that denoiser goes through the patches, each widening its reach."""
         return 1
 
-    def halo(self) -> tuple[int, int, int]:
+    def halo(self) -> tuple[int, ...]:
         depth, size, _ = (self.n_passes * (extent - 1) for extent in self.patch_shape)
         reach = scales.reach(size, self.n_scales)
         return depth, reach, reach
@@ -141,26 +132,30 @@ class PatchMethod(PatchGeometry):
     def alignment(self) -> int:
         return int(2 ** (self.n_scales - 1))
 
-    def learn(self, samples: Samples, noise: Noise, rng: np.random.Generator, tick: Tick) -> State:
-        extent = np.max([block.shape[1:] for block in samples.noisy], axis=0)
+    def learn(
+        self, training: TrainingSet, noise: Noise, rng: np.random.Generator, tick: Tick
+    ) -> State:
+        extent = np.max([block.shape[1:] for block in training.noisy], axis=0)
         shape = tuple(int(n) for n in np.minimum(self.patch_shape, extent))
-        if samples.clean and not any(
-            all(np.greater_equal(b.shape[1:], shape)) for b in samples.clean
+        if training.clean and not any(
+            all(np.greater_equal(b.shape[1:], shape)) for b in training.clean
         ):
             raise ValueError(f"training: no image holds a patch of {shape} (Z, Y, X)")
         # A scale must be wide enough for a patch.
         n_scales = min(self.n_scales, 1 + int(np.log2(np.min(extent[1:] / shape[1:]))))
-        lessons: list[Lesson] = []
+        by_scale: list[ScaleTrainingSet] = []
         for component, finest in enumerate(noise):
-            blocks = [block[component] for block in samples.clean or samples.noisy]
+            blocks = [block[component] for block in training.clean or training.noisy]
             for scale, (unit_noise, level) in enumerate(noise_by_scale(finest, n_scales)):
                 blocks = [scales.halve(block) for block in blocks] if scale else blocks
                 scaled = [block / level for block in blocks]
-                watch = None if lessons else samples.watch
-                lessons.append(
-                    Lesson(scaled, bool(samples.clean), unit_noise, shape, rng.spawn(1)[0], watch)
+                watch = None if by_scale else training.watch
+                by_scale.append(
+                    ScaleTrainingSet(
+                        scaled, bool(training.clean), unit_noise, shape, rng.spawn(1)[0], watch
+                    )
                 )
-        work = list(zip(lessons, shared_by(tick, len(lessons)), strict=True))
+        work = list(zip(by_scale, shared_by(tick, len(by_scale)), strict=True))
         atoms = thread_map(lambda pair: self.learn_atoms(*pair), work)
         return {"dictionary": np.reshape(atoms, (len(noise), n_scales, -1, *shape))}
 
@@ -183,9 +178,6 @@ class PatchMethod(PatchGeometry):
                 denoised.append(level * in_bands(run, image / level, reach, step))
             results.append(scales.merge(denoised, self.coarse_share))
         return np.stack(results)
-
-    def atoms(self, state: State) -> Floats:
-        return state["dictionary"][:, 0]
 
 
 def noise_by_scale(noise: UnitNoise, count: int) -> Iterator[tuple[UnitNoise, float]]:

@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 from pydantic import Field
 from scipy import ndimage
 
-from ..noise import Values
-from ..noise.gaps import Mask
-from . import papers
-from .base import Geometry, Method, Noise, Samples, State, Tick, named, part_named, part_of
+from ..utils.aliases import Floats, Mask, State, Tick, Values
+from ..utils.quiet import ignoring
+from ..utils.threads import batches, thread_map
+from ..utils.ticks import part_of
+from .base import Geometry, ImpulseFilter, Noise, prefixed, under_prefix
 from .core import impulses
-from .core.linalg import Floats
-from .core.quiet import ignoring
-from .core.threads import batches, thread_map
+from .training import TrainingSet
 
 _FIRST_REACH = 5
 _LINEAR_EXAMPLES = 12_000
@@ -23,7 +22,7 @@ _LINEAR_EXAMPLES = 12_000
 _HIDDEN = 0.04
 
 
-class SVRMedian(Method):
+class SVRMedian(ImpulseFilter):
     """Finds impulses and replaces only those. Every other pixel keeps its value.
 
     An impulse is first set to a mean of the good pixels near it. Each round then predicts it
@@ -46,9 +45,6 @@ class SVRMedian(Method):
     """
 
     name: ClassVar[str] = "svr_median"
-    title: ClassVar[str] = "SVR median"
-    summary: ClassVar[str] = "replaces impulses by support-vector regression"
-    raw_values: ClassVar[bool] = True
 
     detector: Literal["strict", "extremum"] = Field(
         "strict",
@@ -89,27 +85,26 @@ class SVRMedian(Method):
         deep = geometry.shape[0] > 1 and self.patch_depth != 1 and self.examples == "image"
         return self.model_copy(update={"patch_depth": 3 if deep else 1})
 
-    def papers(self, state: State) -> list[str]:
-        return [papers.CAI_YANMEI] if self.n_iter or self.examples == "ramps" else []
-
     def halo(self) -> tuple[int, int, int]:
         reach = impulses.REACH + _FIRST_REACH + 2 * max(1, self.n_iter)
         return self.n_iter if self.patch_depth == 3 else 0, reach, reach
 
-    def learn(self, samples: Samples, noise: Noise, rng: np.random.Generator, tick: Tick) -> State:
-        count = len(samples.noisy[0])
+    def learn(
+        self, training: TrainingSet, noise: Noise, rng: np.random.Generator, tick: Tick
+    ) -> State:
+        count = len(training.noisy[0])
         return {
             f"{c}.{name}": array
             for c in range(count)
             for name, array in self._learn(
-                [b[c] for b in samples.noisy], rng, part_of(tick, c, count)
+                [b[c] for b in training.noisy], rng, part_of(tick, c, count)
             ).items()
         }
 
     def apply(self, tile: Floats, state: State, noise: Noise, tick: Tick) -> Floats:
         return np.stack(
             [
-                self._mend(image, part_named(state, c), part_of(tick, c, len(tile)))
+                self._filter(image, under_prefix(state, c), part_of(tick, c, len(tile)))
                 for c, image in enumerate(tile)
             ]
         )
@@ -128,7 +123,7 @@ class SVRMedian(Method):
             return (
                 state
                 | {"range": np.array([values.min(), np.ptp(values) or 1])}
-                | named(0, _learn_ramps(rng))
+                | prefixed(0, _learn_ramps(rng))
             )
 
         # Enough of the sample to hide the examples in.
@@ -147,13 +142,13 @@ class SVRMedian(Method):
                 [_neighbours(guess, hidden, self._offsets) for guess, _, hidden, _ in work]
             )
             regression = _learn_stage(around, truth, self.n_examples, rng)
-            state |= named(stage, regression)
+            state |= prefixed(stage, regression)
             if stage < self.n_iter - 1:
                 for guess, unknown, _, _ in work:
                     self._refine(guess, unknown, regression, step)
         return state
 
-    def _mend(self, image: Floats, state: State, tick: Tick) -> Floats:
+    def _filter(self, image: Floats, state: State, tick: Tick) -> Floats:
         bad = self._detect(image, state)
         if not bad.any():
             return image
@@ -162,12 +157,12 @@ class SVRMedian(Method):
             windows = (_neighbours(image, bad, _window(1)) - low) / span
             result = image.copy()
             result[bad] = low + span * _predict(
-                windows.astype(np.float32), part_named(state, 0), tick
+                windows.astype(np.float32), under_prefix(state, 0), tick
             )
             return result
         guess = _first_guess(image, bad)
         for stage in range(self.n_iter):
-            if regression := part_named(state, stage):
+            if regression := under_prefix(state, stage):
                 self._refine(guess, bad, regression, part_of(tick, stage, self.n_iter))
         return np.where(bad, guess, image).astype(np.float32)
 

@@ -16,8 +16,8 @@ from ..io.naming import check_apart
 from ..io.records import read_record
 from ..io.results import write_dataset
 from ..io.sources import only_source
-from ..pipeline.lazy import as_dask
 from ..pipeline.model import load_model
+from ..pipeline.view.lazy import as_dask
 from ..quality.check import CheckOptions
 from ..quality.check import check as run_check
 from . import one_line

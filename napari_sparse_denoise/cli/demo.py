@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from skimage.metrics import peak_signal_noise_ratio
 
-from ..io import samples
+from ..io import phantoms
 from ..pipeline.api import denoise
 
 
@@ -42,17 +42,17 @@ def _open_viewer() -> bool:
 
 
 def _write_picture() -> None:
-    sample = samples.cells()
+    phantom = phantoms.cells()
     click.echo("Denoising a sample. The first run ever takes some seconds longer, to compile.")
     started = time.perf_counter()
-    result = denoise(sample.noisy)
+    result = denoise(phantom.noisy)
     seconds = time.perf_counter() - started
 
-    low, high = sample.clean.min(), sample.clean.max()
-    grey = np.interp(np.hstack([sample.noisy, result]), (low, high), (0, 255))
+    low, high = phantom.clean.min(), phantom.clean.max()
+    grey = np.interp(np.hstack([phantom.noisy, result]), (low, high), (0, 255))
     picture = Image.fromarray(np.pad(grey, ((32, 0), (0, 0))).astype(np.uint8))
-    for side, (title, image) in enumerate([("Before", sample.noisy), ("After", result)]):
-        psnr = peak_signal_noise_ratio(sample.clean, image.astype(float), data_range=high - low)
+    for side, (title, image) in enumerate([("Before", phantom.noisy), ("After", result)]):
+        psnr = peak_signal_noise_ratio(phantom.clean, image.astype(float), data_range=high - low)
         corner = (8 + side * image.shape[1], 6)
         ImageDraw.Draw(picture).text(corner, f"{title}: {psnr:.1f} dB", fill=255, font_size=18)
 

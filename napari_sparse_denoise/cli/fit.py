@@ -5,10 +5,11 @@ from typing import Any
 
 import click
 
-from ..io.batch import Recipe
+from ..io.batch import plan_for
 from ..io.naming import check_apart
 from ..io.sources import only_source
 from ..pipeline.api import DEFAULT_METHOD
+from ..pipeline.recipe import Recipe
 from . import one_line
 from .options import EXISTING, fitting_options, keywords_from, progress_bar
 
@@ -41,8 +42,8 @@ def fit(
     check_apart([file for each in read for file in each.protected], [output])
     if output.exists() and not overwrite:
         raise FileExistsError(f"{output} exists; add --overwrite to replace it")
-    recipe = Recipe(method or DEFAULT_METHOD, keywords_from(values))
-    plan = recipe.plan(source.read().relettered(axes))
+    recipe = Recipe.of(method or DEFAULT_METHOD, **keywords_from(values))
+    plan = plan_for(source.read(), recipe, axes)
     output.parent.mkdir(parents=True, exist_ok=True)
     with progress_bar() as show:
         model = plan.fit(show)

@@ -7,8 +7,8 @@ import click
 
 from ..io.sources import Source, sources_in
 from ..pipeline.api import estimate_noise
-from ..pipeline.model import channel_labels
 from ..pipeline.settings import Settings
+from ..utils.text import channel_labels, labelled
 from . import one_line, with_flags
 from .options import AXES, DATASET, EXISTING, option
 
@@ -44,4 +44,4 @@ def _describe(source: Source, axes: str | None, kind: str) -> None:
     click.echo(one_line(f"{source}: axes {dataset.letters}, shape {dataset.data.shape}"))
     labels = channel_labels(range(count) if count > 1 else None, colours)
     for label, model in zip(labels, models, strict=True):
-        click.echo(f"{label}{': ' * bool(label)}{model}")
+        click.echo(labelled(label, model))

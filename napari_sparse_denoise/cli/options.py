@@ -14,7 +14,7 @@ from ..io.sources import read_image
 from ..noise import PoissonGaussianNoise
 from ..pipeline.api import DEFAULT_METHOD
 from ..pipeline.progress import Progress, ProgressCallback
-from ..pipeline.settings import NOISE_KEYWORDS, Settings, with_camera
+from ..pipeline.settings import NOISE_KEYWORDS, Execution, Settings, with_camera
 
 EXISTING = click.Path(exists=True, path_type=Path)
 NEW_FILE = click.Path(path_type=Path)
@@ -74,7 +74,9 @@ def fitting_options() -> list[click.Parameter]:
         ),
         AXES,
         DATASET,
-        *options(shared),
+        *options(
+            shared | {name: Execution.model_fields[name] for name in ("tile_size", "threads")}
+        ),
         *noise_options(),
         click.Option(["--training"], type=EXISTING, help="A clean image to learn from instead."),
         *own,

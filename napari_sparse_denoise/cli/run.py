@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from ..io.batch import Recipe, run_batch
+from ..io.batch import Job, run_batch
 from ..io.formats import WRITTEN, Options
 from ..io.formats.base import library
 from ..io.naming import check_apart, pair_up
@@ -16,9 +16,10 @@ from ..io.sources import only_source
 from ..pipeline.api import DEFAULT_METHOD
 from ..pipeline.model import load_model
 from ..pipeline.progress import Progress
-from ..pipeline.settings import validated
+from ..pipeline.recipe import Recipe
+from ..pipeline.settings import Execution, take
 from . import one_line, with_flags
-from .options import EXISTING, fitting_options, keywords_from, options, progress_bar
+from .options import EXISTING, fitting_options, keywords_from, option, options, progress_bar
 
 _PARAMETERS = [
     click.Argument(["inputs"], nargs=-1, required=True, type=EXISTING),
@@ -36,11 +37,7 @@ _PARAMETERS = [
     ),
     *options(Options.model_fields),
     click.Option(["--model"], type=EXISTING, help="A saved model, in place of a method."),
-    click.Option(
-        ["--check-noise/--no-check-noise"],
-        default=None,
-        help="Refuse an image whose noise is clearly not the model's.  [default: True]",
-    ),
+    option("check_noise", Execution.model_fields["check_noise"]),
     click.Option(["--scheduler"], metavar="ADDRESS", help="Run the tiles on this dask cluster."),
     *fitting_options(),
 ]
@@ -65,13 +62,11 @@ def run(
     """
     if model and method:
         raise ValueError("--method: is settled by the model; give one or the other")
-    writing = {name: values.pop(name) for name in Options.model_fields}
-    chosen = validated(Options, {name: v for name, v in writing.items() if v is not None})
     used = [model] if model else []
     used += only_source(values["training"]).protected if values["training"] else []
-    recipe = Recipe(
-        load_model(model) if model else method or DEFAULT_METHOD, keywords_from(values), axes
-    )
+    keywords = keywords_from(values)
+    chosen = take(Options, keywords)
+    recipe = Recipe.of(load_model(model) if model else method or DEFAULT_METHOD, **keywords)
     pairs = pair_up(
         inputs,
         Path(output),
@@ -92,9 +87,9 @@ def run(
             stage = f"{done.stage} {number + 1} of {len(pairs)}"
             show(Progress((number + done) / len(pairs), stage))
 
-        for source, path, status, message in run_batch(pairs, recipe, chosen, progress):
+        for source, path, status, message in run_batch(pairs, Job(recipe, chosen, axes), progress):
             line = {
-                "done": f"Wrote {path}" + f" ({message})" * bool(message),
+                "done": f"Wrote {path} ({message})" if message else f"Wrote {path}",
                 "skipped": f"Kept {path}, which is finished",
                 "failed": f"Error: {source}: {with_flags(message)}",
             }[status]

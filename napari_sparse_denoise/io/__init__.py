@@ -1,1 +1,1 @@
-"""Image files and sample data."""
+"""Image files and simulated images."""

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from ..pipeline.image import Window
+from ..utils.aliases import Window
 
 
 @dataclass(frozen=True)

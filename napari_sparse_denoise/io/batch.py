@@ -3,84 +3,49 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
 from ..algorithms.core.jit import source_digest
-from ..pipeline import model_file
 from ..pipeline.api import DEFAULT_METHOD
-from ..pipeline.backing import files_behind
-from ..pipeline.image import Image
 from ..pipeline.model import Model
-from ..pipeline.plan import ModelPlan, Plan
+from ..pipeline.plan import Plan
 from ..pipeline.progress import Progress, ProgressCallback
-from ..pipeline.settings import parse, validated
-from .arrays import pieces
+from ..pipeline.recipe import Recipe
+from ..pipeline.recording import record_of_run
+from ..pipeline.settings import take
+from ..pipeline.view.array import ArrayView
+from ..pipeline.view.backing import files_behind
 from .dataset import Dataset, plain
 from .formats import Options, writer_for
 from .identity import digest, stamp
 from .naming import check_apart
 from .records import is_finished, record_path
-from .results import write_result
+from .results import before_writing, open_result
 from .sources import Source, only_source
 from .staging import check_free, check_idle
-
-_WITH_A_MODEL = {"tile_size", "threads", "check_noise"}
 
 #: The digest of each file that a batch has read, by its path and its stamp.
 _Digests = dict[tuple[Path, str], str]
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """What to do to each image: a method by name, with its keywords, or a fitted model."""
+class Job(NamedTuple):
+    """What to do to each file, how to write its result, and any axes to use in place of its own."""
 
-    method: str | Model
-    keywords: dict[str, Any]
+    recipe: Recipe
+    options: Options
     axes: str | None = None
 
-    def __post_init__(self) -> None:
-        if isinstance(self.method, Model):
-            if extra := self.keywords.keys() - _WITH_A_MODEL:
-                raise ValueError(f"{min(extra)}: is settled by the model; leave it out")
-            return
-        parse(self.method, {k: v for k, v in self.keywords.items() if k != "training"})
 
-    def plan(self, dataset: Dataset) -> Plan:
-        if isinstance(self.method, Model):
-            return ModelPlan(dataset.data, self.method, axes=dataset.letters, **self.keywords)
-        keywords = {"spacing": dataset.spacing} | self.keywords
-        return Plan(dataset.data, self.method, axes=dataset.letters, **keywords)
-
-    @cached_property
-    def digest(self) -> str:
-        """The same for two recipes only if they give the same values."""
-        parts: list[Any] = [source_digest(Path(__file__).parents[1]), self.axes]
-        if isinstance(model := self.method, Model):
-            parts += [model_file.digest(model.method, model.settings, model.channels)]
-            parts += [self.keywords.get("tile_size") or model.settings.tile_size]
-        else:
-            settings, method = parse(
-                model, {k: v for k, v in self.keywords.items() if k != "training"}
-            )
-            noises = settings.noise if isinstance(settings.noise, list) else [settings.noise]
-            parts += [model, method.model_dump(), settings.model_dump(exclude={"threads", "noise"})]
-            parts += [n if isinstance(n, str) else (type(n), n.model_dump()) for n in noises]
-            parts += ["spacing" in self.keywords]
-        total = hashlib.sha256(repr(parts).encode())
-        training = self.keywords.get("training")
-        for example in (
-            [] if training is None else training if isinstance(training, Sequence) else [training]
-        ):
-            example = example if hasattr(example, "shape") else np.asarray(example)
-            total.update(f"{example.shape} {example.dtype}".encode())
-            for piece in pieces(example, example.shape[-2:]):
-                total.update(piece.data)
-        return total.hexdigest()
+def plan_for(dataset: Dataset, recipe: Recipe, axes: str | None) -> Plan:
+    """With the dataset's axes and spacing, where the user gave none."""
+    dataset = dataset.relettered(axes)
+    if not (recipe.model or recipe.settings.spacing):
+        settings = recipe.settings.model_copy(update={"spacing": dataset.spacing})
+        recipe = replace(recipe, settings=settings)
+    return Plan(dataset.data, recipe, axes=dataset.letters)
 
 
 class Report(NamedTuple):
@@ -94,8 +59,7 @@ class Report(NamedTuple):
 
 def run_batch(
     pairs: Sequence[tuple[Source, Path]],
-    recipe: Recipe,
-    options: Options,
+    job: Job,
     progress: Callable[[int, Progress], object],
 ) -> Iterator[Report]:
     """Denoise each image in turn. A failure is reported, and the rest go on.
@@ -115,7 +79,7 @@ def run_batch(
     for number, (source, output) in enumerate(pairs):
         report(number, Progress(0, "Reading"))
         try:
-            yield _denoise_one(source, output, recipe, options, partial(report, number), digests)
+            yield _denoise_one(source, output, job, partial(report, number), digests)
         except Exception as error:
             if stopped:
                 raise
@@ -150,34 +114,43 @@ def denoise_file(
         Those of `denoise`, or of `Model.apply`; and ``keep_type``, ``compress``,
         ``zarr_version`` and ``overwrite``.
     """
-    writing = {name: keywords.pop(name) for name in Options.model_fields if name in keywords}
-    options, recipe = validated(Options, writing), Recipe(method, keywords, axes)
+    options, report = take(Options, keywords), progress or (lambda _: None)
+    job = Job(Recipe.of(method, **keywords), options, axes)
     output = Path(output)
     writer_for(output)
-    check_apart(files_behind(keywords.get("training")), [output])
+    check_apart(files_behind(job.recipe.examples), [output])
     if isinstance(source, str | os.PathLike):
         found = only_source(Path(source), dataset)
         check_apart(found.protected, [output])
-        _denoise_one(found, output, recipe, options, progress, {})
+        _denoise_one(found, output, job, report, {})
         return
     check_apart(files_behind(source), [output])
     is_pyramid = isinstance(source, Sequence) and len(source) and hasattr(source[0], "shape")
-    image = Image(source[0] if is_pyramid else source, axes)
-    values = plain(image.data, image.axes)
-    write_result(recipe.plan(values), values, output, options, None, progress)
+    view = ArrayView(source[0] if is_pyramid else source, axes)
+    _denoise(plain(view.data, view.axes), output, job, report)
+
+
+def _denoise(
+    dataset: Dataset,
+    output: Path,
+    job: Job,
+    progress: ProgressCallback,
+    identity: str | None = None,
+    check_unchanged: Callable[[], None] = lambda: None,
+) -> str:
+    """Returns what to tell the user of the file."""
+    plan = plan_for(dataset, job.recipe, job.axes)
+    with open_result(plan.view, plan.tile_edges(), dataset, output, job.options, identity) as file:
+        model = plan.run_into(file, before_writing(progress))
+        check_unchanged()
+        return file.finish(record_of_run(plan, model, dtype=file.dtype), identity, progress)
 
 
 def _denoise_one(
-    source: Source,
-    output: Path,
-    recipe: Recipe,
-    options: Options,
-    progress: ProgressCallback | None,
-    digests: _Digests,
+    source: Source, output: Path, job: Job, progress: ProgressCallback, digests: _Digests
 ) -> Report:
     def tick() -> None:
-        if progress:
-            progress(Progress(0, "Reading"))
+        progress(Progress(0, "Reading"))
 
     def check_unchanged() -> None:
         if stamp(source.files) != stamped:
@@ -186,28 +159,24 @@ def _denoise_one(
     source.check()
     check_idle(output)
     if not os.path.lexists(record_path(output)):  # It cannot be finished, so refuse it now.
-        check_free(output, overwrite=options.overwrite)
+        check_free(output, overwrite=job.options.overwrite)
     if not all(map(os.path.exists, source.files)):
         source.read()  # Its format knows best what to say.
     stamped = stamp(source.files)
-    job = _job(source, recipe, options, digests, tick)
-    if is_finished(output, job, tick):
+    identity = _identity(source, job, digests, tick)
+    if is_finished(output, identity, tick):
         return Report(source, output, "skipped")
     dataset = source.read()
-    plan = recipe.plan(dataset.relettered(recipe.axes))
-    _, note = write_result(plan, dataset, output, options, job, progress, check_unchanged)
-
-    notes = [dataset.note, note]
-    if "Q" in dataset.letters and not recipe.axes:
+    notes = [dataset.note, _denoise(dataset, output, job, progress, identity, check_unchanged)]
+    if "Q" in dataset.letters and not job.axes:
         notes.append(f"axes {dataset.letters}: if Q is depth or time, say so for a better result")
     return Report(source, output, "done", "; ".join(filter(None, notes)))
 
 
-def _job(
-    source: Source, recipe: Recipe, options: Options, digests: _Digests, tick: Callable[[], None]
-) -> str:
+def _identity(source: Source, job: Job, digests: _Digests, tick: Callable[[], None]) -> str:
     """A digest that two jobs share only if they write the same result. It reveals no name."""
-    parts = [recipe.digest, options.model_dump_json(exclude={"overwrite"}), repr(source.entry.key)]
+    parts = [source_digest(Path(__file__).parents[1]), job.recipe.digest, job.axes]
+    parts += [job.options.model_dump_json(exclude={"overwrite"}), repr(source.entry.key)]
     for file in source.files:
         if (key := (file, stamp([file]))) not in digests:
             digests[key] = digest(file, tick)

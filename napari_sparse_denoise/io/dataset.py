@@ -10,7 +10,7 @@ import numpy as np
 import pint
 from numpy.typing import NDArray
 
-from ..pipeline.axes import check_axes
+from ..pipeline.view.axes import check_axes
 from .arrays import Transposed
 
 # After a wrong encoding "µm" is an m behind other signs, which pint would pass over.

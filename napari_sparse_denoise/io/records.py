@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..pipeline.record import Record
+from ..pipeline.storing.record import Record
 from .formats.nifti import SIDECARS, sidecar_path
 from .identity import digest
 

@@ -1,21 +1,20 @@
-"""Denoising into a file, with a record beside it."""
+"""A file as the sink of a run, with a record beside it."""
 
 import errno
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..noise import Values
-from ..pipeline.image import Block
-from ..pipeline.model import Model
-from ..pipeline.plan import Plan
 from ..pipeline.progress import Progress, ProgressCallback
-from ..pipeline.record import Record
-from ..pipeline.sinks import Sink, cast
+from ..pipeline.running.sinks import Sink, cast
+from ..pipeline.storing.record import Record
+from ..pipeline.view.array import ArrayView, Block
+from ..utils.aliases import Values
 from .arrays import RawArray, nbytes
 from .dataset import Dataset, without_values
 from .formats import Options, nifti, writer_for
@@ -30,51 +29,86 @@ from .staging import check_free, move_into_place, staged
 _WRITING_SHARE = 0.05
 
 
-def write_result(
-    plan: Plan,
+class ResultFile(Sink):
+    """A draft that takes tiles, and becomes the output when it is finished. See `open_result`."""
+
+    def __init__(
+        self,
+        view: ArrayView,
+        tile_edges: Sequence[int],
+        like: Dataset,
+        draft: Path,
+        output: Path,
+        options: Options,
+    ) -> None:
+        self._like, self._draft, self._output, self._options = like, draft, output, options
+        self._kind, self._store = writer_for(output), None
+        if self._kind is OME_ZARR:
+            self._store = Store(draft, like, tile_edges, options)
+            super().__init__(view, out=self._store.data)
+        else:
+            # Tiles come in another order than files hold pixels, so they go to a scratch file.
+            super().__init__(view, out=_scratch(draft.with_name("scratch"), view.shape, like))
+        self._totals = Totals(draft.with_name("totals") if self._store else None)
+        #: The type to record. DICOM's steps are its own affair.
+        self.dtype: str = "float32" if self._kind is DICOM else like.data.dtype.name
+
+    def has(self, block: Block) -> bool:
+        return self._store is not None and self._store.has(self.key(block))
+
+    def put(self, block: Block, values: Values) -> None:
+        if self.out.dtype.kind != "f":
+            raw, stored = self.view.read(block)[0], cast(values, self.out.dtype)
+            for c in range(self.view.n_colours):
+                channel = block.channel * self.view.n_colours + c
+                self._totals.add(channel, raw[c], values[c], stored[c], f"{block} {c}")
+        super().put(block, values)
+
+    def finish(self, record: Record, job: str | None, progress: ProgressCallback) -> str:
+        """Put it in place. Returns what to tell the user of the file."""
+
+        def tick(done: float) -> None:
+            progress(Progress(1 - _WRITING_SHARE * (1 - done), "Writing"))
+
+        assert self._kind.write
+        like, note = self._like, None
+        self._totals.check(self.dtype, "leave keep_type off")
+        if self._store:
+            self._store.finish(tick)
+        else:
+            values = replace(like, data=replace(self.out, shape=like.data.shape))
+            note = self._kind.write(self._draft, values, self._options, tick)
+        _publish(self._draft, self._output, like, record, job, self._options, lambda: tick(1))
+        progress(Progress(1, "Done"))
+        return _noted(note, like, self._output)
+
+
+@contextmanager
+def open_result(
+    view: ArrayView,
+    tile_edges: Sequence[int],
     dataset: Dataset,
     output: Path,
     options: Options,
     job: str | None = None,
-    progress: ProgressCallback | None = None,
-    check_unchanged: Callable[[], None] = lambda: None,
-) -> tuple[Model, str]:
-    """Denoise tile by tile into a file. Returns the model, and what to tell the user of the file.
+) -> Iterator[ResultFile]:
+    """A sink for the result of `view`, which `dataset` describes. It is ours until the block ends.
 
     A store that the same `job` left unfinished is resumed. An array cannot be known again, and so
-    has none. `check_unchanged` raises if the input is no longer what it was at the start.
+    has none.
     """
-    kind, report, note = writer_for(output), progress or (lambda _: None), None
-    assert kind.write
-    like = _described(dataset.as_written(plan.image.axes), output, options)
-    dtype = like.data.dtype
+    like = _described(dataset.as_written(view.axes), output, options)
     _sidecars(like, output, overwrite=options.overwrite)
+    resumable = f"{job} {tile_edges}" if job and writer_for(output) is OME_ZARR else None
+    with staged(output, resumable) as draft:
+        yield ResultFile(view, tile_edges, like, draft, output, options)
 
-    def denoising(done: Progress) -> None:
-        report(Progress((1 - _WRITING_SHARE) * done, done.stage.replace("Done", "Writing")))
 
-    def writing(done: float) -> None:
-        report(Progress(1 - _WRITING_SHARE * (1 - done), "Writing"))
-
-    with staged(output, job if kind is OME_ZARR else None) as draft:
-        store = Store(draft, like, plan.tile_edges(), options) if kind is OME_ZARR else None
-        # Tiles come in another order than files hold pixels, so they go to a scratch file.
-        out: Any = (
-            store.data if store else _scratch(draft.with_name("scratch"), plan.image.shape, like)
-        )
-        sink = _FileSink(plan, out, store, Totals(draft.with_name("totals") if store else None))
-        model = plan.run_into(sink, denoising)
-        sink.totals.check(dtype.name, "leave keep_type off")
-        check_unchanged()
-        if store:
-            store.finish(writing)
-        else:
-            values = replace(out, shape=like.data.shape)
-            note = kind.write(draft, replace(like, data=values), options, writing)
-        record = Record.of(plan, model, dtype="float32" if kind is DICOM else dtype.name)
-        _publish(draft, output, like, record, job, options, lambda: writing(1))
-    report(Progress(1, "Done"))
-    return model, _noted(note, dataset, output)
+def before_writing(progress: ProgressCallback) -> ProgressCallback:
+    """For the run into a file, which is not all of the work."""
+    return lambda done: progress(
+        Progress((1 - _WRITING_SHARE) * done, done.stage.replace("Done", "Writing"))
+    )
 
 
 def write_dataset(output: Path, dataset: Dataset, record: Record | None = None) -> str:
@@ -166,22 +200,3 @@ def _publish(
     else:
         record_path(output).unlink(missing_ok=True)
     move_into_place(draft, output)
-
-
-class _FileSink(Sink):
-    """Knows which tiles a store has, and adds up what rounding to integers does."""
-
-    def __init__(self, plan: Plan, out: Any, store: Store | None, totals: Totals) -> None:
-        super().__init__(plan.image, plan.image.everything(), out)
-        self._store, self.totals = store, totals
-
-    def has(self, block: Block) -> bool:
-        return self._store is not None and self._store.has(self.key(block))
-
-    def put(self, block: Block, values: Values) -> None:
-        if self.out.dtype.kind != "f":
-            raw, stored = self.image.read(block)[0], cast(values, self.out.dtype)
-            for c in range(self.image.n_colours):
-                channel = block.channel * self.image.n_colours + c
-                self.totals.add(channel, raw[c], values[c], stored[c], f"{block} {c}")
-        super().put(block, values)

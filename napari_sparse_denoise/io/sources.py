@@ -11,7 +11,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ..pipeline.backing import holds_zarr
+from ..pipeline.view.backing import holds_zarr
 from .arrays import loaded
 from .dataset import Dataset
 from .formats import Entry, Format, dicom, format_of

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ..pipeline.backing import holds_zarr
+from ..pipeline.view.backing import holds_zarr
 from .records import is_result, record_path
 
 _LONGEST_NAME = 255

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression
 
-from .correlation import Values
+from ..utils.aliases import Values
 from .curve import CurveNoise
 from .models import GaussianNoise, NoiseModel
 from .photon import PoissonGaussianNoise

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from scipy import fft, ndimage
 
-Values = NDArray[np.float64]
+from ..utils.aliases import Values
 
 # A stripe runs across the image; this is further than any patch reaches, at any scale.
 _STRIPE_LAGS = 160

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.integrate import cumulative_trapezoid
 
-from .correlation import Values
+from ..utils.aliases import Values
 from .models import NoiseModel, look_up
 
 

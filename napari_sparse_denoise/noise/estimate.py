@@ -5,18 +5,14 @@ from typing import Literal
 
 import numpy as np
 
+from ..utils.aliases import Mask, Values
 from .choice import Chooser
-from .correlation import Correlation, Values
-from .gaps import Gaps, Mask
+from .correlation import Correlation
+from .invalid import InvalidPixels
 from .models import GaussianNoise, Measurements, NoiseModel
 from .outliers import find_impulses, is_drawing
 from .rician import RicianNoise
-from .spectrum import (
-    depth_correlation,
-    expected_spectrum,
-    fit_spectrum,
-    measure_spectrum,
-)
+from .spectrum import depth_correlation, expected_spectrum, fit_spectrum, measure_spectrum
 from .squares import SIZE, Squares
 from .variance import by_level, measure_bands, rough_variances
 
@@ -29,20 +25,24 @@ _NAMED_IMPULSES, _DENSE_IMPULSES = 2e-5, 2e-3
 
 
 def estimate(
-    blocks: Sequence[Values], kind: NoiseKind = "auto", gaps: Gaps | None = None
+    blocks: Sequence[Values], kind: NoiseKind = "auto", invalid: InvalidPixels | None = None
 ) -> NoiseModel:
     """Estimate the noise of a channel from a sample of (Z, Y, X) blocks. NaN is left out."""
-    gaps = gaps or Gaps.of(blocks)
-    measured = [np.where(gaps.find(block), np.nan, block) for block in blocks]
-    model = GaussianNoise(sigma=0) if is_drawing(blocks, gaps.dark) else _fit(measured, kind, gaps)
+    invalid = invalid or InvalidPixels.of(blocks)
+    measured = [np.where(invalid.find(block), np.nan, block) for block in blocks]
+    model = (
+        GaussianNoise(sigma=0)
+        if is_drawing(blocks, invalid.dark)
+        else _fit(measured, kind, invalid)
+    )
 
     pixels = max(1, _count([np.isfinite(block) for block in blocks]))
     impulses = _impulses(measured, model)
     if _count(impulses) > _DENSE_IMPULSES * pixels:
         pairs = zip(impulses, measured, strict=True)
-        model = _fit([np.where(found, np.nan, block) for found, block in pairs], kind, gaps)
+        model = _fit([np.where(found, np.nan, block) for found, block in pairs], kind, invalid)
         impulses = _impulses(measured, model)
-    count = _count(impulses) + _count([np.isin(block, gaps.stuck) for block in blocks])
+    count = _count(impulses) + _count([np.isin(block, invalid.stuck) for block in blocks])
     named = count >= max(3, _NAMED_IMPULSES * pixels)
     return model.model_copy(update={"impulses": count / pixels if named else 0.0})
 
@@ -55,8 +55,8 @@ def _count(masks: Sequence[Mask]) -> int:
     return sum(int(np.count_nonzero(mask)) for mask in masks)
 
 
-def _fit(blocks: Sequence[Values], kind: NoiseKind, gaps: Gaps) -> NoiseModel:
-    # Smaller squares fit between scattered gaps.
+def _fit(blocks: Sequence[Values], kind: NoiseKind, invalid: InvalidPixels) -> NoiseModel:
+    # Smaller squares fit between scattered invalid pixels.
     for size in (SIZE, 4, 2):
         squares = Squares.of(blocks, size)
         if squares is None or (len(squares) >= _ENOUGH_SQUARES and squares.repeat()):
@@ -75,9 +75,9 @@ def _fit(blocks: Sequence[Values], kind: NoiseKind, gaps: Gaps) -> NoiseModel:
     spectrum, count = measure_spectrum(squares, rough)
     fit = fit_spectrum(squares, rough, spectrum, count)
     expected = expected_spectrum(fit.seen)
-    if gaps.ceiling is not None:
+    if invalid.ceiling is not None:
         # Where much is clipped, the variance falls short of the detector's own.
-        ceiling = np.float32((gaps.ceiling - squares.origin) / squares.unit)
+        ceiling = np.float32((invalid.ceiling - squares.origin) / squares.unit)
         clipped = np.mean(squares.pixels >= ceiling, axis=1)
         groups = [group for group in groups if clipped[group].mean() < 0.02] or groups
     bands = measure_bands(squares, groups, expected)

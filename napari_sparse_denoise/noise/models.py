@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from .correlation import Correlation, Values
+from ..utils.aliases import Values
+from ..utils.text import format_number
+from .correlation import Correlation
 
 
 class Measurements(NamedTuple):
@@ -108,12 +110,11 @@ class GaussianNoise(NoiseModel):
         return means * self.sigma
 
     def _summary(self) -> str:
-        return f"Gaussian noise, σ = {figure(self.sigma)}" if self.sigma else "No measurable noise"
-
-
-def figure(value: float) -> str:
-    """Three significant digits, with no exponent for everyday sizes."""
-    return f"{float(f'{value:.3g}'):g}"
+        return (
+            f"Gaussian noise, σ = {format_number(self.sigma)}"
+            if self.sigma
+            else "No measurable noise"
+        )
 
 
 def look_up(x: Values, xs: Values, ys: Values) -> Values:

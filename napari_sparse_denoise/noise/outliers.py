@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .gaps import Mask, all_in_window, in_constant_run
+from ..utils.aliases import Mask
+from .invalid import all_in_window, in_constant_run
 
 # In noise levels. Gaussian noise stands this far above all its neighbours once in 10¹³ pixels.
 _IMPULSE_HEIGHT = 6

@@ -6,8 +6,9 @@ import numpy as np
 from pydantic import Field
 from scipy import special
 
-from .correlation import Values
-from .models import NoiseModel, figure
+from ..utils.aliases import Values
+from ..utils.text import format_number
+from .models import NoiseModel
 
 # So many photons have Gaussian noise.
 _COUNTLESS = 1e9
@@ -61,7 +62,7 @@ class PoissonGaussianNoise(NoiseModel):
         return self.gain * photons + self.offset
 
     def _summary(self) -> str:
-        return f"Photon noise, gain {figure(self.gain)}"
+        return f"Photon noise, gain {format_number(self.gain)}"
 
 
 def _knee(read: float) -> float:

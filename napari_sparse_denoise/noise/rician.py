@@ -6,8 +6,9 @@ import numpy as np
 from pydantic import Field
 from scipy import special
 
-from .correlation import Values
-from .models import NoiseModel, figure, look_up
+from ..utils.aliases import Values
+from ..utils.text import format_number
+from .models import NoiseModel, look_up
 
 #: The mean and the standard deviation of pure noise, for σ = 1.
 RAYLEIGH_MEAN, RAYLEIGH_STD = (np.pi / 2) ** 0.5, (2 - np.pi / 2) ** 0.5
@@ -47,7 +48,7 @@ class RicianNoise(NoiseModel):
         return self.sigma * np.maximum(look_up(means, stabilised, signals), 0)
 
     def _summary(self) -> str:
-        return f"Rician (MRI) noise, σ = {figure(self.sigma)}"
+        return f"Rician (MRI) noise, σ = {format_number(self.sigma)}"
 
 
 def unit_variance(levels: Values) -> Values:

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import nnls
 
-from .correlation import Correlation, Values
-from .gaps import Mask
+from ..utils.aliases import Mask, Values
+from .correlation import Correlation
 from .squares import SIZE, Squares, cosines
 
 _V, _U = np.indices((SIZE, SIZE))  # Frequency down the rows, and along them.

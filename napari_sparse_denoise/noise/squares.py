@@ -16,7 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft
 
-from .correlation import Values
+from ..utils.aliases import Values
 
 SIZE = 8
 _SQUARES = 12_000
@@ -30,7 +30,7 @@ def cosines(length: int) -> Values:
 
 @dataclass(frozen=True)
 class Squares:
-    """Squares with no gap in them, one a row.
+    """Squares with no invalid pixel in them, one a row.
 
     Attributes
     ----------
@@ -62,7 +62,7 @@ class Squares:
 
     @classmethod
     def of(cls, blocks: Sequence[Values], size: int = SIZE) -> Self | None:
-        """A bounded, even sample of (Z, Y, X) blocks whose gaps are NaN; None if all is flat."""
+        """A bounded, even sample of (Z, Y, X) blocks, NaN where invalid; None if all is flat."""
         height, width = (min(size, *(block.shape[axis] for block in blocks)) for axis in (1, 2))
         measured = np.concatenate([block[~np.isnan(block)] for block in blocks])
         if not len(measured):

@@ -5,11 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .correlation import Values
-from .gaps import Mask
+from ..utils.aliases import Indices, Mask, Values
 from .squares import Squares
-
-Indices = NDArray[np.intp]
 
 _CORNER = 0.65
 _FASTEST = 0.55

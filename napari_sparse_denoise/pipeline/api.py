@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..algorithms.core.linalg import Floats
-from ..algorithms.core.threads import thread_map
 from ..noise import NoiseModel
-from .image import Image
-from .job import Job
+from ..utils.aliases import Floats
+from ..utils.threads import thread_map
+from .fitting.measure import measure
 from .model import Model
 from .plan import Plan
 from .progress import ProgressCallback
-from .settings import Settings, validated
+from .settings import Execution, Settings, validated
+from .view.array import ArrayView
+from .view.span import Span
 
 DEFAULT_METHOD = "auto"
 
@@ -56,7 +57,7 @@ def denoise(
     spacing : sequence of float, optional
         The step along each axis. Only the ratio of Z to Y and X matters: it shapes 3D patches.
     span_time : bool
-        Let patches span ``T`` as they would ``Z``.
+        Let patches span ``T``, in place of ``Z``.
     tile_size : int, optional
         The edge of the tiles, in pixels.
     threads : int, optional
@@ -102,7 +103,7 @@ def denoise(
         seed=seed,
         **parameters,
     )
-    return plan.image.masked(plan.run(progress)[0])
+    return plan.view.masked(plan.run(progress)[0])
 
 
 def fit(
@@ -145,7 +146,10 @@ def estimate_noise(
     10
     """
     settings = validated(Settings, {"noise": noise, "seed": seed})
-    arranged = Image(image, axes)
-    with Job.start(settings, None) as job:
-        found = thread_map(lambda c: job.measure(arranged, c)[2], range(arranged.n_channels))
+    view = ArrayView(image, axes)
+    with Execution().start(None) as workers:
+        tick = workers.stage("Measuring the noise", 0)
+        found = thread_map(
+            lambda c: measure(view, c, settings, Span.FRAME, tick).noise, range(view.n_channels)
+        )
     return [model for models in found for model in models]

@@ -2,25 +2,20 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from ..algorithms import Method
-from ..algorithms.core.linalg import Floats
-from ..algorithms.core.threads import thread_map
+from ..algorithms import Method, describe
 from ..noise import NoiseModel
-from . import model_file
-from .channel import Channel
-from .image import Image
-from .job import Job
-from .mismatch import mismatch
+from ..utils.aliases import Floats
+from ..utils.text import channel_labels, labelled
+from .fitting.channel import ChannelModel
 from .progress import ProgressCallback
-from .settings import Settings, validated
-from .sinks import Sink, allocate
+from .settings import Execution, Settings
+from .storing import model_file
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,11 +30,14 @@ class Model:
         The shared settings that it was fitted with.
     channels
         What was fitted for each channel.
+    execution
+        The tile size and threads that it was fitted with, which `apply` uses. They are not saved.
     """
 
     method: Method
     settings: Settings
-    channels: tuple[Channel, ...]
+    channels: tuple[ChannelModel, ...]
+    execution: Execution = field(default_factory=Execution)
 
     def __repr__(self) -> str:
         return f"<Model {self.method!r}; {'; '.join(map(str, self.noise))}>"
@@ -51,9 +49,10 @@ class Model:
 
     def explain(self, channel: int = 0) -> str:
         """What Auto chose for a channel, and why. Other methods have nothing to say."""
-        fitted = self.channels[channel]
-        mended = "Mended the impulses first." * bool(fitted.mender)
-        return f"{mended} {self.method.explain(fitted.state) if fitted.state else ''}".strip()
+        first, second = self.channels[channel].impulse_filter, self.channels[channel].denoiser
+        filtered = "Mended the impulses first." if first and first.method != self.method else ""
+        chosen = describe(second.method).explain(second.method) if second else ""
+        return f"{filtered} {chosen}".strip()
 
     def findings(self, numbers: Sequence[int] | None = None) -> list[str]:
         """A line for each channel and colour. `numbers` name the channels, if they are a part."""
@@ -62,7 +61,7 @@ class Model:
         labels, lines = channel_labels(numbers or every, colours), []
         for i, (label, noise) in enumerate(zip(labels, self.noise, strict=True)):
             choice = self.explain(i // colours) if i % colours == colours - 1 else ""
-            lines.append(f"{label}{': ' * bool(label)}{noise}. {choice}".rstrip())
+            lines.append(f"{labelled(label, noise)}. {choice}".rstrip())
         return lines
 
     def atoms(self, channel: int = 0) -> Floats | None:
@@ -71,15 +70,14 @@ class Model:
         The axes are (atom, Z, Y, X), and for a colour image (atom, Z, Y, X, RGB) with the atoms
         of luminance before those of chroma.
         """
-        fitted = self.channels[channel]
-        atoms = self.method.atoms(fitted.state) if fitted.state else None
+        model = self.channels[channel]
+        atoms = describe(model.denoiser.method).atoms(*model.denoiser) if model.denoiser else None
         if atoms is None:
             return None
-        stabiliser = fitted.stabiliser
-        if len(stabiliser.noise) == 1:
+        if len(model.stabiliser.noise) == 1:
             return atoms.reshape(atoms.shape[1:]).copy()
         colours = np.zeros((len(atoms), 3), np.float32)
-        colours[:, stabiliser.colours] = stabiliser.unmixing.T
+        colours[:, model.stabiliser.colours] = model.components.unmixing.T
         colours /= np.linalg.norm(colours, axis=1, keepdims=True)
         return np.concatenate(
             [np.multiply.outer(*pair) for pair in zip(atoms, colours, strict=True)]
@@ -107,11 +105,12 @@ class Model:
             If the image's axes do not fit the model or, with `check_noise`, if its noise is
             clearly another.
         """
-        arranged = Image(image, axes, span_time=self.settings.span_time)
-        model = self.for_image(arranged, tile_size, threads)
-        sink = Sink(arranged, arranged.everything(), allocate(arranged.everything()))
-        model.run(sink, check_noise, progress)
-        return arranged.masked(sink.out)
+        from .plan import Plan  # A plan makes models, and takes them.
+
+        plan = Plan(
+            image, self, axes=axes, tile_size=tile_size, threads=threads, check_noise=check_noise
+        )
+        return plan.view.masked(plan.run(progress)[0])
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model as one NPZ file, for `load_model`.
@@ -127,59 +126,6 @@ class Model:
                     f"{path}: exists and is not a model; choose another name, or overwrite=True"
                 ) from None
         model_file.write(path, self.method, self.settings, self.channels)
-
-    def for_image(self, image: Image, tile_size: int | None, threads: int | None) -> Self:
-        """The model with one channel for each of the image's, if their axes fit."""
-        run = {"tile_size": tile_size, "threads": threads}
-        given = {name: value for name, value in run.items() if value is not None}
-        settings = validated(Settings, dict(self.settings) | given)
-        return replace(self, settings=settings, channels=self._channels_for(image))
-
-    def run(self, sink: Sink, check_noise: bool, progress: ProgressCallback | None) -> None:
-        """Denoise the sink's region of an image that has this model's channels."""
-        image, region = sink.image, sink.region
-        with Job.start(self.settings, progress) as job:
-            if check_noise and not self.method.raw_values:
-                thread_map(partial(self._check, job, image), image.split(region)[0])
-            job.apply(self.method, dict(enumerate(self.channels)), sink)
-
-    def _check(self, job: Job, image: Image, channel: int) -> None:
-        fitted = self.channels[channel]
-        for found, *models in zip(
-            job.measure_anew(image, channel), fitted.stabiliser.noise, fitted.measured, strict=True
-        ):
-            if reason := mismatch(found, models):
-                where = f"in channel {channel}, " * (len(self.channels) > 1)
-                raise ValueError(
-                    f"noise: {where}{reason}; fit a model on this image, or turn off check_noise"
-                )
-
-    def _channels_for(self, image: Image) -> tuple[Channel, ...]:
-        if len(self.channels[0].stabiliser.noise) != image.n_colours:
-            kind = "a grey" if image.n_colours > 1 else "an RGB"
-            raise ValueError(f"axes: the model was fitted on {kind} image; check S, or fit anew")
-        if self.method.halo()[0] and image.extent[0] == 1:
-            raise ValueError(
-                f"axes: the model's patches span slices, but {image.axes!r} with shape "
-                f"{image.shape} has no depth; mark its Z axis, or fit anew"
-            )
-        if len(self.channels) == image.n_channels:
-            return self.channels
-        if len(self.channels) == 1 and "C" not in image.axes:
-            return self.channels * image.n_channels
-        raise ValueError(
-            f"axes: the model has {len(self.channels)} channel(s), but {image.axes!r} with shape "
-            f"{image.shape} has {image.n_channels}; mark the axes as when fitting, or fit anew"
-        )
-
-
-def channel_labels(numbers: Sequence[int] | None, n_colours: int) -> list[str]:
-    """Words that tell apart the colours of these channels, or of an image's only channel."""
-    channels = [f"channel {number}" for number in numbers] if numbers else [""]
-    colours = ["red", "green", "blue"] if n_colours > 1 else [""]
-    return [
-        f"{channel} {colour}".strip().capitalize() for channel in channels for colour in colours
-    ]
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:

@@ -1,4 +1,4 @@
-"""A request to denoise, checked before any work starts."""
+"""The image's way: measure, fit, apply."""
 
 import copy
 import math
@@ -10,139 +10,206 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algorithms.core.linalg import Floats
-from ..algorithms.core.threads import batches, thread_map
-from .image import Image, Window
-from .job import Job
+from ..algorithms import Geometry
+from ..algorithms.patchwise import Watch
+from ..utils.aliases import Floats, Window
+from ..utils.threads import batches, thread_map
+from .fitting.channel import ChannelModel
+from .fitting.fit import fit, sample_examples
+from .fitting.measure import measure, measure_blind
+from .fitting.mismatch import mismatch
+from .fitting.sampling import sample_blocks
 from .model import Model
-from .progress import ProgressCallback
-from .settings import parse
-from .sinks import Sink, allocate
-from .tiles import grow, tile_shape, within
+from .progress import ProgressCallback, Workers
+from .recipe import Recipe
+from .running.apply import apply
+from .running.sinks import Sink
+from .view.array import ArrayView
+from .view.span import Span
+from .view.tiles import grow, tile_shape, tiles_of, within
 
 # Fitting a channel takes about as long as denoising this many pixels, or thrice its own.
 _FIT_COST = 700_000
+_MEASURING = "Measuring the noise"
 
 
 class Plan:
-    """An image, a method and its settings. Bad arguments raise here; nothing is read yet."""
+    """A recipe for one image. Bad arguments raise here; nothing is read yet.
+
+    `recipe` may be a method's name or a `Model`, with the `keywords` of `Recipe.of`.
+    """
 
     def __init__(
-        self, image: Any, method: str, *, axes: str | None, training: Any = None, **keywords: Any
+        self, image: Any, recipe: Recipe | str | Model, *, axes: str | None, **keywords: Any
     ) -> None:
-        self.settings, chosen = parse(method, keywords)
-        self.image = Image(image, axes, span_time=self.settings.span_time)
-        self.method = chosen.resolve(self.image.geometry(self.settings.spacing))
-        self.settings.known_noise(0, self.image.n_channels, self.image.n_colours)
-        self.training = [] if training is None else self._arrange_training(training)
+        self.recipe = recipe if isinstance(recipe, Recipe) else Recipe.of(recipe, **keywords)
+        self.settings, self.execution = self.recipe.settings, self.recipe.execution
+        self.view = ArrayView(image, axes)
+        self.span = self._span_of(self.view)
+        self.method = self.recipe.method
+        self._saved: Sequence[ChannelModel] | None = None
+        if self.recipe.model:
+            self._saved = self._for_each_channel(self.recipe.model.channels)
+        else:
+            self.method = self.method.resolve(self.geometry())
+            self.settings.known_noise(0, self.view.n_channels, self.view.n_colours)
+        try:
+            self._examples = [self._example(example) for example in self.recipe.examples]
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"training: {error}") from None
 
-    def fit(self, progress: ProgressCallback | None = None) -> Model:
-        channels = range(self.image.n_channels)
-        with Job.start(self.settings, progress) as job:
-            fitted = job.fit(self.method, self.image, channels, self.training)
-            if self.settings.knows_noise:
-                shown = thread_map(partial(job.measure_anew, self.image), channels)
-                fitted = [replace(c, measured=tuple(n)) for c, n in zip(fitted, shown, strict=True)]
-        return Model(self.method, self.settings, tuple(fitted))
+    def run_into(self, sink: Sink, progress: ProgressCallback | None = None) -> Model:
+        """Denoise the sink's region. The values are those that a full run gives there.
+
+        The model that is returned holds the region's channels.
+        """
+        channels, window = self.view.split(sink.region)
+        fitting: float = 0 if self._saved else min(_FIT_COST, 3 * math.prod(self.view.extent))
+        fitting *= self.method.learning_cost
+        share = fitting / (fitting + math.prod(part.stop - part.start for part in window))
+        tiles = tiles_of(window, self.halo, self.execution.tile_size)
+        with self.execution.start(progress) as workers:
+            step = partial(self.channel_model, workers, share / len(channels))
+            models = dict(zip(channels, thread_map(step, channels), strict=True))
+            apply(models, self.span, tiles, sink, workers, 1 - share)
+        return Model(self.method, self.settings, tuple(models.values()), self.execution)
+
+    def channel_model(
+        self, workers: Workers, share: float, channel: int, watch: Watch | None = None
+    ) -> ChannelModel:
+        """Measure and fit a channel as if it were alone, or take it from the saved model."""
+        if self._saved:
+            self._check_noise(self._saved[channel], channel, workers)
+            return self._saved[channel]
+        view, settings = self.view, self.settings
+        measurement = measure(view, channel, settings, self.span, workers.stage(_MEASURING, 0))
+        tick = workers.stage("Learning", share)
+        model = fit(
+            self.method,
+            measurement,
+            settings,
+            tick,
+            runs=partial(sample_blocks, view, channel, Span.RUN, settings.rng(4), tick),
+            clean=partial(sample_examples, self._examples, view, channel, settings.rng(2), tick),
+            watch=watch,
+        )
+        tick(1)
+        return model
 
     def run(
         self, progress: ProgressCallback | None = None, region: Window | None = None
     ) -> tuple[Floats, Model]:
-        """Denoise a region (one slice for each axis), by default the whole image.
-
-        The values are those that a full run gives there. The model holds the region's channels.
-        """
-        region = region or self.image.everything()
-        sink = Sink(self.image, region, allocate(region))
+        """As `run_into`, in memory, for a region with a slice for each axis; by default for all."""
+        sink = Sink(self.view, region)
         return sink.out, self.run_into(sink, progress)
-
-    def tile_edges(self) -> list[int]:
-        """The size along each axis of the tiles of a full run."""
-        shape = tile_shape(self.image.whole, self.method.halo(), self.settings.tile_size)
-        edges = self.image.per_axis(shape)
-        sizes = zip(edges, self.image.axes, self.image.shape, strict=True)
-        return [edge or (size if letter == "S" else 1) for edge, letter, size in sizes]
-
-    def run_into(self, sink: Sink, progress: ProgressCallback | None = None) -> Model:
-        image = self.image
-        channels, frames, window = image.split(sink.region)
-        applied = len(frames) * math.prod(part.stop - part.start for part in window)
-        fitting: float = min(_FIT_COST, 3 * image.n_frames * math.prod(image.extent))
-        fitting *= self.method.learning_cost
-        share = fitting / (fitting + applied)
-        with Job.start(self.settings, progress) as job:
-            fitted = job.fit(self.method, image, channels, self.training, share)
-            by_number = dict(zip(channels, fitted, strict=True))
-            job.apply(self.method, by_number, sink, 1 - share)
-        return Model(self.method, self.settings, tuple(fitted))
 
     def preview(
         self, region: Window, progress: ProgressCallback | None = None
     ) -> tuple[Floats, Model]:
         """As `run`, but of a lazy image it reads, and fits on, only the region and its halo."""
-        if not self.image.is_lazy:
+        if not self.previews_locally:
             return self.run(progress, region)
-        outer = grow(region, self.image.per_axis(self.method.halo()), self.image.shape)
+        outer = grow(region, self.view.per_axis(self.halo), self.view.shape)
         local = copy.copy(self)
-        local.image = self.image.crop(outer)
+        local.view = self.view.crop(outer)
         return local.run(progress, within(region, outer)[1:])
+
+    def fit(self, progress: ProgressCallback | None = None) -> Model:
+        """A model to keep. It knows the noise that the image showed, even if another was given."""
+        if self.recipe.model:
+            return self.recipe.model
+
+        def one(workers: Workers, channel: int) -> ChannelModel:
+            model = self.channel_model(workers, 1 / self.view.n_channels, channel)
+            if not (model.measured and self.settings.knows_noise):
+                return model
+            tick = workers.stage(_MEASURING, 0)
+            shown = measure_blind(self.view, channel, self.settings, self.span, tick)
+            return replace(model, measured=tuple(shown))
+
+        with self.execution.start(progress) as workers:
+            models = thread_map(partial(one, workers), range(self.view.n_channels))
+        return Model(self.method, self.settings, tuple(models), self.execution)
+
+    @property
+    def halo(self) -> tuple[int, ...]:
+        """The method's, along T, Z, Y and X."""
+        return self.span.place(self.method.halo(), 0)
+
+    @property
+    def previews_locally(self) -> bool:
+        return self.view.is_lazy and not self._saved
+
+    def geometry(self) -> Geometry:
+        """That of the stacks that the method sees."""
+        spacing = self.settings.spacing
+        # A saved model's spacing is that of the image that it was fitted on.
+        foreign = self._saved and len(spacing or ()) != len(self.view.shape)
+        anisotropy = self.view.anisotropy(None if foreign else spacing)
+        shape = self.span.stack.pick(self.view.extent)
+        return Geometry(shape, 1.0 if self.span is Span.SLICE else anisotropy, self.view.size("T"))
+
+    def tile_edges(self) -> list[int]:
+        """The size along each axis of the tiles of a full run."""
+        view = self.view
+        edges = view.per_axis(tile_shape(view.whole, self.halo, self.execution.tile_size))
+        sizes = zip(edges, view.axes, view.shape, strict=True)
+        return [edge or (size if letter == "S" else 1) for edge, letter, size in sizes]
 
     def changes(self, result: Floats, region: Window | None = None) -> NDArray[np.uint8]:
         """1 at each pixel where a region's result differs from the image, in any colour."""
-        image, region = self.image, region or self.image.everything()
+        view, region = self.view, region or self.view.everything()
         changed = np.zeros(result.shape, np.uint8)
         for part in batches(len(result), max(1, 2**22 * len(result) // result.size)):
             rows = slice(region[0].start + part.start, region[0].start + part.stop)
-            before = np.asarray(image.data[(rows, *region[1:])], np.float32)
+            before = np.asarray(view.data[(rows, *region[1:])], np.float32)
             changed[part] = (before != result[part]) & ~np.isnan(before)
-        return changed.max(axis=image.axes.index("S")) if "S" in image.axes else changed
+        return changed.max(axis=view.axes.index("S")) if "S" in view.axes else changed
 
-    def _arrange_training(self, training: Any) -> list[Image]:
-        self.method.check_training()
-        examples = training if isinstance(training, Sequence) else [training]
-        if not examples:
-            raise ValueError("training: holds no images; give at least one, or leave it out")
-        try:
-            return [self._arrange_example(example) for example in examples]
-        except (TypeError, ValueError) as error:
-            raise type(error)(f"training: {error}") from None
+    def _span_of(self, view: ArrayView) -> Span:
+        if self.recipe.method.series:
+            return Span.RUN
+        return Span.SLICE if self.settings.span_time and view.size("T") > 1 else Span.FRAME
 
-    def _arrange_example(self, example: Any) -> Image:
-        """A clean image has the noisy one's axes, or just its spatial ones; more make a stack."""
-        axes, ndim = self.image.axes, len(getattr(example, "shape", ()))
+    def _example(self, example: Any) -> tuple[ArrayView, Span]:
+        """A clean image has the noisy one's axes, or just those spanned; more make a stack."""
+        axes, ndim = self.view.axes, len(getattr(example, "shape", ()))
         if ndim < len(axes):
-            spanned = "ZYXS" + "T" * self.settings.span_time if self.method.halo()[0] else "YXS"
-            axes = "".join(letter for letter in axes if letter in spanned)
-        return Image(example, axes.rjust(ndim, "Q"), span_time=self.settings.span_time)
+            spanned = [a for a, reach in zip("TZ", self.halo, strict=False) if reach]
+            axes = "".join(letter for letter in axes if letter in (*spanned, *"YXS"))
+        view = ArrayView(example, axes.rjust(ndim, "Q"))
+        return view, self._span_of(view)
 
+    def _for_each_channel(self, models: tuple[ChannelModel, ...]) -> tuple[ChannelModel, ...]:
+        """A saved model's channels, as one for each of the image's, if their axes fit."""
+        view = self.view
+        if len(models[0].stabiliser.noise) != view.n_colours:
+            kind = "a grey" if view.n_colours > 1 else "an RGB"
+            raise ValueError(f"axes: the model was fitted on {kind} image; check S, or fit anew")
+        for letter, reach in zip("TZ", self.halo, strict=False):
+            if reach and view.size(letter) == 1:
+                parts, lack = ("slices", "depth") if letter == "Z" else ("frames", "time")
+                raise ValueError(
+                    f"axes: the model's patches span {parts}, but {view.axes!r} with shape "
+                    f"{view.shape} has no {lack}; mark its {letter} axis, or fit anew"
+                )
+        if len(models) == view.n_channels:
+            return models
+        if len(models) == 1 and "C" not in view.axes:
+            return models * view.n_channels
+        raise ValueError(
+            f"axes: the model has {len(models)} channel(s), but {view.axes!r} with shape "
+            f"{view.shape} has {view.n_channels}; mark the axes as when fitting, or fit anew"
+        )
 
-class ModelPlan(Plan):
-    """A plan to use a model that is fitted already."""
-
-    def __init__(
-        self,
-        image: Any,
-        model: Model,
-        *,
-        axes: str | None,
-        check_noise: bool = True,
-        tile_size: int | None = None,
-        threads: int | None = None,
-    ) -> None:
-        self.image = Image(image, axes, span_time=model.settings.span_time)
-        self.model = model.for_image(self.image, tile_size, threads)
-        self.method, self.settings, self.training = model.method, self.model.settings, []
-        self._check_noise = check_noise
-
-    def fit(self, progress: ProgressCallback | None = None) -> Model:
-        return self.model
-
-    def run_into(self, sink: Sink, progress: ProgressCallback | None = None) -> Model:
-        self.model.run(sink, self._check_noise, progress)
-        channels = (self.model.channels[c] for c in self.image.split(sink.region)[0])
-        return replace(self.model, channels=tuple(channels))
-
-    def preview(
-        self, region: Window, progress: ProgressCallback | None = None
-    ) -> tuple[Floats, Model]:
-        return self.run(progress, region)
+    def _check_noise(self, model: ChannelModel, channel: int, workers: Workers) -> None:
+        if not (self.execution.check_noise and model.measured):
+            return
+        tick = workers.stage(_MEASURING, 0)
+        shown = measure_blind(self.view, channel, self.settings, self.span, tick)
+        for found, *known in zip(shown, model.stabiliser.noise, model.measured, strict=True):
+            if reason := mismatch(found, known):
+                where = f"in channel {channel}, " if self.view.n_channels > 1 else ""
+                raise ValueError(
+                    f"noise: {where}{reason}; fit a model on this image, or turn off check_noise"
+                )

@@ -1,15 +1,16 @@
-"""Progress across the stages and threads of a job, and its cancellation."""
+"""Progress across the stages and threads of a run, and its cancellation."""
 
 import threading
 from collections.abc import Callable
+from concurrent.futures import Executor
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
-from ..algorithms import Tick
+from ..utils.aliases import Tick
 
 
 class Progress(float):
-    """The share of the whole job that is done, from 0 to 1. `stage` names the current step."""
+    """The share of the whole run that is done, from 0 to 1. `stage` names the current step."""
 
     stage: str
 
@@ -22,8 +23,15 @@ class Progress(float):
 ProgressCallback = Callable[[Progress], object]
 
 
+class Workers(NamedTuple):
+    """A run's threads, and what gives the tick of a stage that is some share of the run."""
+
+    pool: Executor
+    stage: Callable[[str, float], Tick]
+
+
 class Tracker:
-    """Adds up the ticks of a job's parts for one callback, which is called by one at a time.
+    """Adds up the ticks of a run's parts for one callback, which is called by one at a time.
 
     Once the callback has raised, every tick on every thread raises too.
     """
@@ -37,7 +45,7 @@ class Tracker:
         self._error: BaseException | None = None
 
     def part(self, stage: str, share: float) -> Tick:
-        """The tick of a part that is `share` of the whole job."""
+        """The tick of a part that is `share` of the whole run."""
         return partial(self._tick, stage, share, [0.0])
 
     def abort(self, error: BaseException) -> None:

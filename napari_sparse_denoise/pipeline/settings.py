@@ -1,12 +1,17 @@
-"""The settings that all methods share, and plain errors for bad ones."""
+"""What is computed, how it is run, and plain errors for bad settings."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, Self, TypeVar
 
+import numpy as np
 from dask.system import CPU_COUNT
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from ..algorithms import METHODS, Method
 from ..noise import GaussianNoise, NoiseKind, NoiseModel, PoissonGaussianNoise
+from ..utils.threads import thread_pool
+from .progress import ProgressCallback, Tracker, Workers
 
 Fields = TypeVar("Fields", bound=BaseModel)
 #: The fields of `PoissonGaussianNoise` that users can type beside the settings.
@@ -16,7 +21,7 @@ NOISE_KEYWORDS = ("noise", "sigma", *CAMERA)
 
 
 class Settings(BaseModel):
-    """How to fit and run any method."""
+    """What all methods share. Each of these bears on the result."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -44,28 +49,14 @@ class Settings(BaseModel):
     span_time: bool = Field(
         False,
         title="Patches span time",
-        description="Treat time like depth, so that neighbouring frames help each other. This "
-        "removes more noise from slow scenes, but can blur fast events.",
+        description="Let patches span time in place of depth, so that neighbouring frames help "
+        "each other. This removes more noise from slow scenes, but can blur fast events.",
     )
     seed: int = Field(
         0,
         ge=0,
         title="Random seed",
         description="Picks the pixels to learn from. The same seed gives the same result.",
-    )
-    tile_size: int | None = Field(
-        None,
-        ge=8,
-        title="Tile size",
-        description="The edge, in pixels, of the pieces that are worked on one at a time. "
-        "Smaller tiles need less memory.",
-    )
-    threads: int | None = Field(
-        None,
-        ge=1,
-        le=1024,
-        title="Threads",
-        description="How many processor cores to use. Automatic: all of them.",
     )
     spacing: list[Annotated[float, Field(gt=0)]] | None = Field(
         None, description="The step along each axis, in any unit."
@@ -78,12 +69,12 @@ class Settings(BaseModel):
         return self
 
     @property
-    def n_threads(self) -> int:
-        return self.threads or int(CPU_COUNT)
-
-    @property
     def knows_noise(self) -> bool:
         return self.sigma is not None or not isinstance(self.noise, str)
+
+    def rng(self, purpose: int) -> np.random.Generator:
+        """A generator for one purpose, so that no step's draws move another's."""
+        return np.random.default_rng([self.seed, purpose])
 
     def known_noise(self, channel: int, n_channels: int, colours: int) -> list[NoiseModel] | None:
         """The models given for a channel's colours, or None if they are to be measured."""
@@ -101,18 +92,56 @@ class Settings(BaseModel):
         return self.noise[channel * colours : (channel + 1) * colours]
 
 
-def parse(method: str, keywords: dict[str, Any]) -> tuple[Settings, Method]:
-    """The shared settings among these keywords, and the method with the rest."""
-    shared = {name: keywords[name] for name in Settings.model_fields if name in keywords}
-    own = {name: value for name, value in keywords.items() if name not in shared}
-    return validated(Settings, shared), make_method(method, own)
+class Execution(BaseModel):
+    """How the work is run. None of this is saved in a model, or makes a result another."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    tile_size: int | None = Field(
+        None,
+        ge=8,
+        title="Tile size",
+        description="The edge, in pixels, of the pieces that are worked on one at a time. "
+        "Smaller tiles need less memory.",
+    )
+    threads: int | None = Field(
+        None,
+        ge=1,
+        le=1024,
+        title="Threads",
+        description="How many processor cores to use. Automatic: all of them.",
+    )
+    check_noise: bool = Field(
+        True,
+        title="Check that the noise fits",
+        description="With a saved model, refuse an image whose noise is clearly not the model's.",
+    )
+
+    @contextmanager
+    def start(self, progress: ProgressCallback | None) -> Iterator[Workers]:
+        """Threads for `thread_map`, and one tracker of progress, until the block ends."""
+        tracker = Tracker(progress)
+        with thread_pool(self.threads or int(CPU_COUNT)) as pool:
+            try:
+                yield Workers(pool, tracker.part)
+            except BaseException as error:
+                tracker.abort(error)
+                raise
+        tracker.finish()
 
 
-def make_method(name: str, parameters: dict[str, Any]) -> Method:
-    """The method called `name`, with these parameters."""
-    if not isinstance(name, str) or name not in METHODS:
-        raise ValueError(f"method: {name!r} is unknown; choose from {', '.join(METHODS)}")
-    return validated(METHODS[name], parameters)
+def parse(method: str, keywords: dict[str, Any]) -> tuple[Method, Settings, Execution]:
+    """The method called `method`, and the keywords shared out among the three."""
+    if not isinstance(method, str) or method not in METHODS:
+        raise ValueError(f"method: {method!r} is unknown; choose from {', '.join(METHODS)}")
+    own = dict(keywords)
+    settings, execution = take(Settings, own), take(Execution, own)
+    return validated(METHODS[method], own), settings, execution
+
+
+def take(kind: type[Fields], keywords: dict[str, Any]) -> Fields:
+    """Make `kind` of those keywords that are its fields, and remove them."""
+    return validated(kind, {n: keywords.pop(n) for n in kind.model_fields if n in keywords})
 
 
 def validated(kind: type[Fields], values: dict[str, Any]) -> Fields:

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..noise import Values
-from .gauge import Gauge, Piece
+from ..utils.aliases import Values
+from .intensity_fit import IntensityFit, Piece
 
 #: The groups that a tile holds, and rows of their pixel counts and three sums.
-Sums = tuple[NDArray[np.int64], Values]
+GroupSums = tuple[NDArray[np.int64], Values]
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ class Bias:
     error: Values
 
     @classmethod
-    def of(cls, tiles: Sequence[Sums], gauge: Gauge) -> Self:
+    def of(cls, tiles: Sequence[GroupSums], intensity: IntensityFit) -> Self:
         labels, sums = zip(*tiles, strict=True)
         found, (pixels, *totals) = _by_group(np.concatenate(labels), np.hstack(sums))
         raw, denoised, variance = np.divide(totals, pixels)
-        error = np.sqrt(variance * np.minimum(gauge.grain / pixels, 1))
+        error = np.sqrt(variance * np.minimum(intensity.grain / pixels, 1))
         return cls(found, pixels.astype(np.int64), raw, denoised, np.sqrt(variance), error)
 
     @property
@@ -51,24 +51,28 @@ class Bias:
         return self.denoised - self.raw
 
 
-def in_bands(piece: Piece, gauge: Gauge) -> Sums:
-    bands = np.searchsorted(gauge.edges, piece.around()[piece.inner])
-    return _measure(piece, gauge, bands, piece.good[piece.inner])
+def in_bands(piece: Piece, intensity: IntensityFit) -> GroupSums:
+    bands = np.searchsorted(intensity.edges, piece.around()[piece.inner])
+    return _measure(piece, intensity, bands, piece.good[piece.inner])
 
 
-def in_objects(piece: Piece, gauge: Gauge, labels: Values) -> Sums:
+def in_objects(piece: Piece, intensity: IntensityFit, labels: Values) -> GroupSums:
     """`labels` are those of the tile without its margin. Zero is the background."""
-    return _measure(piece, gauge, labels, piece.good[piece.inner] & (np.nan_to_num(labels) != 0))
+    return _measure(
+        piece, intensity, labels, piece.good[piece.inner] & (np.nan_to_num(labels) != 0)
+    )
 
 
-def _measure(piece: Piece, gauge: Gauge, groups: NDArray[Any], where: NDArray[np.bool_]) -> Sums:
+def _measure(
+    piece: Piece, intensity: IntensityFit, groups: NDArray[Any], where: NDArray[np.bool_]
+) -> GroupSums:
     raw, denoised = piece.raw[piece.inner][where], piece.denoised[piece.inner][where]
-    variance = gauge.noise.variance(gauge.levels(denoised))
-    rows = [np.ones_like(raw), raw, gauge.comparable(denoised), variance]
+    variance = intensity.noise.variance(intensity.levels(denoised))
+    rows = [np.ones_like(raw), raw, intensity.comparable(denoised), variance]
     return _by_group(groups[where].astype(np.int64), rows)
 
 
-def _by_group(groups: NDArray[np.int64], rows: Any) -> Sums:
+def _by_group(groups: NDArray[np.int64], rows: Any) -> GroupSums:
     found = np.unique(groups)
     places = np.searchsorted(found, groups)
     return found, np.array([np.bincount(places, row, len(found)) for row in rows], float)

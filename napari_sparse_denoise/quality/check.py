@@ -10,17 +10,18 @@ import dask.array as da
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from ..algorithms.core.linalg import Floats
 from ..noise import NoiseModel, RicianNoise
-from ..pipeline.channel import Channel
-from ..pipeline.image import Image
-from ..pipeline.job import Job
-from ..pipeline.lazy import as_dask
-from ..pipeline.model import Model, channel_labels
-from ..pipeline.plan import ModelPlan, Plan
+from ..pipeline.fitting.measure import measure
+from ..pipeline.model import Model
+from ..pipeline.plan import Plan
 from ..pipeline.progress import ProgressCallback
-from ..pipeline.record import Record
-from ..pipeline.settings import Settings, validated
+from ..pipeline.settings import Execution, Settings, validated
+from ..pipeline.storing.record import Record
+from ..pipeline.view.array import ArrayView
+from ..pipeline.view.lazy import as_dask
+from ..pipeline.view.span import Span
+from ..utils.aliases import Floats
+from ..utils.text import channel_labels
 from .spots import NoTrial, Spots, SpotTrial
 from .survey import Survey
 from .verdict import HEADLINES, ChannelCheck, Grade, judge
@@ -183,7 +184,7 @@ def check(
     denoised, labels, reference = (_turned_like(raw, x) for x in (denoised, labels, reference))
     axes = axes or (record.axes if record and len(record.axes) == len(np.shape(raw)) else None)
     plan, untested = _plan(raw, model, axes)
-    image = plan.image if plan else Image(raw, axes)
+    image = plan.view if plan else ArrayView(raw, axes)
     if noise == "auto" and sigma is None and model and _is_rician(model):
         noise = "rician"  # A cropped or masked MRI does not show it.
     settings = validated(Settings, {"noise": noise, "sigma": sigma})
@@ -196,28 +197,26 @@ def check(
     planting = 2e7 * len(planted) / (2e7 * len(planted) + np.prod(image.shape, dtype=float))
     names = iter(channel_labels(range(count) if count > 1 else None, colours))
     channels = []
-    with Job.start(settings, progress) as job:
+    with Execution().start(progress) as workers:
         for channel in range(count):
-            _, gaps, models = job.measure(image, channel)
+            tick = workers.stage("Measuring the noise", 0)
+            span = plan.span if plan else Span.FRAME
+            _, invalid, models = measure(image, channel, settings, span, tick)
             spots: Sequence[Spots | None] = [None] * colours
             reason = untested
             if plan and channel in planted:
-                fitted = _fitted(job, plan, channel)
+                fitted = plan.channel_model(workers, 0, channel)
                 widths = _widths(plan, options.spot_width)
-                trial = SpotTrial(
-                    plan.method, fitted, gaps, models, widths, np.random.default_rng(0)
-                )
-                tick = job.part("Planting spots", planting / len(planted))
+                trial = SpotTrial(plan, fitted, invalid, models, widths, np.random.default_rng(0))
+                tick = workers.stage("Planting spots", planting / len(planted))
                 try:
-                    spots = trial.run(
-                        image, survey.denoised, channel, plan.settings.tile_size, tick
-                    )
+                    spots = trial.run(survey.denoised, channel, tick)
                 except NoTrial as error:
                     reason = str(error)
                 tick(1)
             for colour, outcome in enumerate(spots):
-                tick = job.part("Measuring the residual", (1 - planting) / count / colours)
-                found = survey.measure(channel, colour, gaps[colour], models[colour], tick)
+                tick = workers.stage("Measuring the residual", (1 - planting) / count / colours)
+                found = survey.measure(channel, colour, invalid[colour], models[colour], tick)
                 channels.append(judge(next(names), found, outcome, reason))
     marks = survey.map.max(axis=image.axes.index("S")) if "S" in image.axes else survey.map
     return Check(channels, marks, record, survey)
@@ -233,7 +232,7 @@ def _turned_like(raw: Any, other: Any) -> Any:
 def _plan(raw: Any, model: Model | Record | None, axes: str | None) -> tuple[Plan | None, str]:
     """The plan that made the result, or else why it is not known."""
     if not isinstance(model, Record):
-        return (ModelPlan(raw, model, axes=axes), "") if model else (None, _NO_MODEL)
+        return (Plan(raw, model, axes=axes, check_noise=False), "") if model else (None, _NO_MODEL)
     if model.learned_from != "image":
         return None, "the result came from a model or from clean examples; give that model"
     if (model.shape, model.axes) != (list(np.shape(raw)), (axes or "").upper()):
@@ -241,20 +240,10 @@ def _plan(raw: Any, model: Model | Record | None, axes: str | None) -> tuple[Pla
     return Plan(raw, model.method, axes=axes, **model.keywords()), ""
 
 
-def _fitted(job: Job, plan: Plan, channel: int) -> Channel:
-    if isinstance(plan, ModelPlan):
-        return plan.model.channels[channel]
-    return job.using(plan.settings).fit(plan.method, plan.image, [channel], share=0)[0]
-
-
 def _widths(plan: Plan, width: float) -> Any:
     """A spot is round in space where patches span Z. Otherwise it lies in one slice or frame."""
-    over_time = plan.settings.span_time and "T" in plan.image.axes
-    spacing = plan.settings.spacing
-    fits = spacing is not None and len(spacing) == len(plan.image.shape)
-    depth = width / max(1, plan.image.geometry(spacing if fits else None).anisotropy)
-    spans = plan.method.halo()[0] and not over_time and depth >= 0.5
-    return np.array([depth if spans else 0, width, width])
+    depth = width / max(1, plan.geometry().anisotropy)
+    return np.array([depth if plan.halo[1] and depth >= 0.5 else 0, width, width])
 
 
 def _is_rician(model: Model | Record) -> bool:

@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from ..algorithms import METHODS, Tick
-from ..algorithms.core.inpaint import fill_gaps
-from ..algorithms.core.linalg import Floats
-from ..algorithms.core.risk import ALPHA, LEVEL
-from ..algorithms.core.threads import thread_map
-from ..noise import Values
-from ..pipeline.channel import Channel, find_gaps
-from ..pipeline.image import Block, Window
-from ..pipeline.job import Job
+from ..algorithms import METHODS, describe
+from ..algorithms.core import risk
+from ..algorithms.core.inpaint import inpaint
+from ..pipeline.fitting.channel import ChannelModel
+from ..pipeline.fitting.fit import fit_transforms
+from ..pipeline.fitting.measure import find_invalid, measure
 from ..pipeline.plan import Plan
 from ..pipeline.progress import ProgressCallback
-from ..pipeline.tiles import grow, within
+from ..pipeline.view.array import Block
+from ..pipeline.view.tiles import grow, within
+from ..utils.aliases import Floats, Tick, Values, Window
+from ..utils.threads import thread_map
 from .filters import FILTERS, Filter, Scales
 from .scores import Score, peak_of, score_sums, value_range
 from .survey import matching
@@ -31,10 +31,11 @@ _MARGINS = (3, 16, 16)
 # A method that learns needs about this much, however far the user has zoomed in.
 _LEAST_EDGE = 192
 _LEAST_PASSED = 0.6
+_PILOT = "low_rank"
 # The width of the areas over which the probe has the variance that the model expects.
 _AREA = 6
 #: All that can be compared, by name.
-TITLES = {name: kind.title for name, kind in METHODS.items()} | {
+TITLES = {name: describe(kind).title for name, kind in METHODS.items()} | {
     name: kind.title for name, kind in FILTERS.items()
 }
 #: Those that are compared unless the user says otherwise.
@@ -76,7 +77,7 @@ class Comparison:
         best, *others = self.entries
         close = [entry.title for entry in others if entry.error < _CLOSE * best.error]
         tie = f" Too close to tell from it: {', '.join(close)}."
-        return f"{best.label} has the lowest estimated error.{tie * bool(close)}"
+        return f"{best.label} has the lowest estimated error.{tie if close else ''}"
 
 
 class _Run(NamedTuple):
@@ -86,7 +87,7 @@ class _Run(NamedTuple):
     seconds: float
 
 
-class Contest:
+class Comparer:
     """Checks its arguments at once. `keywords` are the shared settings of `denoise`."""
 
     def __init__(
@@ -101,38 +102,39 @@ class Contest:
         if not names or not set(names) <= TITLES.keys():
             raise ValueError("Choose at least one method to compare.")
         self._names = names
-        # Low rank learns nothing, so to fit it is to measure the noise.
-        self.plan = Plan(image, "low_rank", axes=axes, **keywords)
-        raw = self.plan.image
+        # The method whose result stands in for the truth, where the noise's level depends on that.
+        self.plan = Plan(image, _PILOT, axes=axes, **keywords)
+        raw = self.plan.view
         self._reference = None if reference is None else matching(raw, reference, "reference")
 
     def run(
         self, region: Window | None = None, progress: ProgressCallback | None = None
     ) -> Comparison:
         """Compare on the middle plane of a region, which is one slice for each axis."""
-        image, settings = self.plan.image, self.plan.settings
-        channels, frames, window = image.split(region or image.everything())
-        edge = _VOLUME_EDGE if image.extent[0] > 1 else _EDGE
-        shown = tuple(map(_middle, window, (1, edge, edge)))
-        short = [max(0, _LEAST_EDGE - (part.stop - part.start)) // 2 for part in shown[1:]]
-        outer = grow(shown, np.maximum(_MARGINS, [0, *short]).tolist(), image.extent)
-        block = Block(channels[0], frames[len(frames) // 2], outer)
-        inner = within(shown, outer)
+        view, span = self.plan.view, self.plan.span
+        (channel, *_), window = view.split(region or view.everything())
+        edge = _VOLUME_EDGE if span.pick(view.extent)[0] > 1 else _EDGE
+        shown = tuple(map(_middle, window, (1, 1, edge, edge)))
+        short = [max(0, _LEAST_EDGE - (part.stop - part.start)) // 2 for part in shown[2:]]
+        margins = span.place(np.maximum(_MARGINS, [0, *short]).tolist(), 0)
+        block = Block(channel, grow(shown, margins, view.extent))
+        inner = within(span.pick(shown), span.pick(block.window))
+        settings = self.plan.settings.model_copy(update={"strength": 1})
 
-        with Job.start(settings, progress) as job:
-            measuring = job.using(settings.model_copy(update={"strength": 1}))
-            (fitted,) = measuring.fit(self.plan.method, image, [block.channel], share=0)
-            judge = _Judge(
-                self.plan, fitted, image.measurements(block), inner, job.part("Starting", 0)
+        with self.plan.execution.start(progress) as workers:
+            tick = workers.stage("Measuring the noise", 0)
+            fitted = fit_transforms(measure(view, channel, settings, span, tick), settings)
+            estimator = _ErrorEstimator(
+                self.plan, fitted, view.measurements(block, span), inner, tick
             )
             runs = []
             for name in self._names:
                 title = TITLES[name]
-                tick = job.part(f"Trying {title}", 1 / len(self._names))
+                tick = workers.stage(f"Trying {title}", 1 / len(self._names))
                 tried = (
-                    judge.method(name, tick)
+                    estimator.method(name, tick)
                     if name in METHODS
-                    else judge.tuned(FILTERS[name], tick)
+                    else estimator.tuned(FILTERS[name], tick)
                 )
                 runs.append((name, title, *tried))
                 tick(1)
@@ -142,7 +144,7 @@ class Contest:
         # negative. But no result's error is much below the noise that it lets through.
         best = runs[0][-1]
         shift = max(_LEAST_PASSED * best.passed - best.risk, -best.risk, 0)
-        truth = self._reference.measurements(block)[inner] if self._reference else None
+        truth = self._reference.measurements(block, span)[inner] if self._reference else None
 
         def entry(name: str, title: str, setting: str, run: _Run, shift: float = shift) -> Entry:
             result, error = run.result[inner], float(np.sqrt(run.risk + shift))
@@ -151,46 +153,50 @@ class Contest:
                 name, title, setting, result[:, 0].astype(np.float32), error, score, run.seconds
             )
 
-        raw = _Run(judge.raw, judge.variance, judge.variance, 0)
+        raw = _Run(estimator.raw, estimator.variance, estimator.variance, 0)
         return Comparison([entry(*each) for each in runs], entry("", "Raw", "", raw, 0))
 
 
-class _Judge:
+class _ErrorEstimator:
     """Estimates the error of any denoiser by recorrupted pairs; see `algorithms.core.risk`."""
 
-    def __init__(self, plan: Plan, fitted: Channel, raw: Values, inner: Window, tick: Tick) -> None:
-        self.raw, self._settings = raw, plan.settings
-        stabiliser = fitted.stabiliser
+    def __init__(
+        self, plan: Plan, fitted: ChannelModel, raw: Values, inner: Window, tick: Tick
+    ) -> None:
+        self.raw, self._settings, self._threads = raw, plan.settings, plan.execution.threads
+        stabiliser, components = fitted.stabiliser, fitted.components
         self._noise = list(stabiliser.noise)
-        self._anisotropy = plan.image.geometry(plan.settings.spacing).anisotropy
-        gaps = find_gaps(raw, fitted.gaps, self._noise)
+        self._anisotropy = plan.geometry().anisotropy
+        invalid = fitted.find_invalid(raw)
         plain = [model.model_copy(update={"impulses": 0}) for model in self._noise]
-        impulses = gaps & ~find_gaps(raw, [g.without_impulses() for g in fitted.gaps], plain)
+        impulses = invalid & ~find_invalid(
+            raw, [g.without_impulses() for g in fitted.invalid], plain
+        )
         self._counted = np.zeros(raw.shape, bool)
-        self._counted[inner] = (~gaps | impulses)[inner]
+        self._counted[inner] = (~invalid | impulses)[inner]
         if not stabiliser.colours or not self._counted.any():
             raise ValueError("There is no noise to remove in the part that is in view.")
 
-        pilot = self._denoise("low_rank", raw, 1, lambda _: tick(0))
-        pilot = np.array([fill_gaps(p, g, (0, 4, 4)) for p, g in zip(pilot, gaps, strict=True)])
+        pilot = self._denoise(_PILOT, raw, 1, lambda _: tick(0))
+        pilot = np.array([inpaint(p, g, (0, 4, 4)) for p, g in zip(pilot, invalid, strict=True)])
         means = np.array([model.mean(p) for model, p in zip(self._noise, pilot, strict=True)])
         variances = np.array([m.variance(mean) for m, mean in zip(self._noise, means, strict=True)])
-        variances *= ~gaps
+        variances *= ~invalid
         # An impulse says nothing of its pixel, and an MRI's noise floor is no part of the truth.
-        self._target = np.where(gaps, pilot, raw - (means - pilot))
+        self._target = np.where(invalid, pilot, raw - (means - pilot))
         self.variance = float(np.mean((variances + (raw - self._target) ** 2)[self._counted]))
-        self._constant = float(variances[self._counted].mean())
+        self._variances, self._constant = variances, float(variances[self._counted].mean())
 
-        rng = np.random.default_rng([plan.settings.seed, 3])
-        draws = [kind.simulate(raw.shape[1:], rng) for kind in stabiliser.unit_noise]
-        self._extra = np.zeros_like(raw)
-        self._extra[stabiliser.colours] = np.tensordot(stabiliser.unmixing, draws, 1)
+        rng = plan.settings.rng(3)
+        draws = [kind.simulate(raw.shape[1:], rng) for kind in components.unit_noise]
+        self._probe = np.zeros_like(raw)
+        self._probe[stabiliser.colours] = np.tensordot(components.unmixing, draws, 1)
         # Photon noise is skewed, and how a filter treats its tall spikes is what matters. As in
         # Stein's lemma for it, each pixel is probed by the variance at its own noisy value.
         own = np.array([m.variance(v) for m, v in zip(self._noise, raw, strict=True)])
-        own = np.where(gaps, 0, own)
+        own = np.where(invalid, 0, own)
         wanted, probed = ndimage.gaussian_filter([variances, own], _AREA, axes=(3, 4))
-        self._extra *= np.sqrt(own * wanted / np.where(probed > 0, probed, 1))
+        self._probe *= np.sqrt(own * wanted / np.where(probed > 0, probed, 1))
 
     def method(self, name: str, tick: Tick) -> tuple[str, _Run]:
         strength = self._settings.strength
@@ -212,7 +218,7 @@ class _Judge:
             def one(colour: Values) -> Values:
                 tick(0)
                 missing = np.isnan(colour)
-                whole = fill_gaps(colour, missing, (0, 32, 32)) if missing.any() else colour
+                whole = inpaint(colour, missing, (0, 32, 32)) if missing.any() else colour
                 return np.where(missing, np.nan, kind.run(whole, values[rung], scales))
 
             return self._try(lambda image, _: np.array(list(map(one, image))), thread_map)
@@ -229,11 +235,12 @@ class _Judge:
             return denoise(*case), time.perf_counter() - started
 
         # The noisier image goes first, so that compiling is not timed.
-        cases = [(self.raw + ALPHA * self._extra, LEVEL), (self.raw, 1)]
+        cases = [(self.raw + risk.ALPHA * self._probe, risk.LEVEL), (self.raw, 1)]
         (noisier, _), (result, seconds) = mapper(timed, cases)
-        passed = np.mean((self._extra * (noisier - result))[self._counted]) / ALPHA
-        misfit = np.mean(((noisier - self._target) ** 2)[self._counted])
-        return _Run(result, float(misfit + 2 * passed - self._constant), float(passed), seconds)
+        target = np.where(self._counted, self._target, np.nan)
+        trial = risk.Trial(target, self._probe, [noisier], [result], variance=self._variances)
+        errors = risk.estimate_errors([trial])
+        return _Run(result, float(errors.squared[0]), float(errors.passed[0]), seconds)
 
     def _denoise(self, name: str, values: Values, strength: float, tick: Tick) -> Values:
         grey = len(values) == 1
@@ -244,7 +251,8 @@ class _Judge:
             spacing=(1, self._anisotropy, 1, 1),
             noise=self._noise,
             strength=strength,
-            **self._settings.model_dump(include={"seed", "threads"}),
+            seed=self._settings.seed,
+            threads=self._threads,
         )
         return plan.run(tick)[0].astype(float)
 

@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..algorithms import describe
 from ..algorithms.core.inpaint import filled
-from ..algorithms.core.linalg import Floats, energies
+from ..algorithms.core.linalg import energies
 from ..algorithms.core.omp import Coder, Codes
 from ..algorithms.core.patches import PatchGrid, sample_patches
 from ..algorithms.core.whitening import Whitening
-from ..algorithms.patchwise import Lesson, PatchMethod
-from ..pipeline.channel import find_gaps
-from ..pipeline.image import Block
-from ..pipeline.job import Job
+from ..algorithms.patchwise import PatchMethod, ScaleTrainingSet
 from ..pipeline.plan import Plan
 from ..pipeline.progress import ProgressCallback
-from ..pipeline.tiles import grow, within
+from ..pipeline.view.array import Block
+from ..pipeline.view.tiles import grow, within
+from ..utils.aliases import Floats
 
 #: The error curve is what this many atoms leave of a patch. Under the methods' own bound the
 #: error would stay level, and only the number of atoms would fall.
@@ -55,19 +55,17 @@ class Explorer:
         progress: ProgressCallback | None = None,
     ) -> None:
         if not isinstance(plan.method, PatchMethod):
-            raise TypeError(f"method: {plan.method.title} has no dictionary to explore")
-        self.image, self.channel = plan.image, channel
+            raise TypeError(f"method: {describe(plan.method).title} has no dictionary to explore")
+        self.view, self.span, self.channel = plan.view, plan.span, channel
         self.stages: list[Stage] = []
         self._watch, self._judged = watch, np.zeros((0, 0), np.float32)
-        with Job.start(plan.settings, progress) as job:
-            (self._fitted,) = job.fit(
-                plan.method, plan.image, [channel], plan.training, 1, self._see
-            )
-        if not self._fitted.state:
+        with plan.execution.start(progress) as workers:
+            self._fitted = plan.channel_model(workers, 1, channel, self._see)
+        if not self._fitted.denoiser:
             raise ValueError("The image has no measurable noise, so nothing is learned.")
-        self.atoms = plan.method.atoms(self._fitted.state)[0]
+        self.atoms = self._fitted.denoiser.state["dictionary"][0, 0]
         self._shape = self.atoms.shape[1:]
-        noise = self._fitted.stabiliser.unit_noise[0]
+        noise = self._fitted.components.unit_noise[0]
         rows = self.atoms.reshape(len(self.atoms), -1)
         self._weigh = plan.method.weights(rows, noise, self._shape)
         if self.stages:
@@ -75,7 +73,8 @@ class Explorer:
 
     def usage(self, atom: int, block: Block, tick: Callable[[float], object]) -> Floats:
         """For each (Z, Y, X) pixel, the atom's mean absolute weight in the patches that hold it."""
-        outer = grow(block.window, np.subtract(self._shape, 1).tolist(), self.image.extent)
+        reach = self.span.place([size - 1 for size in self._shape], 0)
+        outer = grow(block.window, reach, self.view.extent)
         seen = self._seen(block._replace(window=outer))
         image = np.ascontiguousarray(filled(seen[None])[0])
         grid = PatchGrid(image.shape, self._shape)
@@ -87,13 +86,16 @@ class Explorer:
             ]
             done += len(positions)
         means = grid.coverage(np.abs(weights)) / grid.coverage(np.ones_like(weights))
-        return np.where(np.isnan(seen), 0, means)[within(block.window, outer)[1:]]
+        return np.where(np.isnan(seen), 0, means)[
+            within(*map(self.span.pick, (block.window, outer)))[1:]
+        ]
 
     def parts(self, pixel: Block) -> Parts:
         """The patch around a block's first pixel."""
-        sizes = zip(pixel.window, self._shape, self.image.extent, strict=True)
+        edges = self.span.place(self._shape, 1)
+        sizes = zip(pixel.window, edges, self.view.extent, strict=True)
         starts = [min(max(part.start - size // 2, 0), whole - size) for part, size, whole in sizes]
-        window = tuple(slice(at, at + size) for at, size in zip(starts, self._shape, strict=True))
+        window = tuple(slice(at, at + size) for at, size in zip(starts, edges, strict=True))
         block = pixel._replace(window=window)
         seen = self._seen(block)
         if np.isnan(seen).all():
@@ -107,20 +109,20 @@ class Explorer:
         return Parts(block, centred, numbers.tolist(), weights[numbers], rebuilt)
 
     def _seen(self, block: Block) -> Floats:
-        """The first component as the method sees it, with NaN in the gaps."""
-        values, stabiliser = self.image.measurements(block), self._fitted.stabiliser
-        values[find_gaps(values, self._fitted.gaps, stabiliser.noise)] = np.nan
-        return stabiliser.forward(values)[0].astype(np.float32)
+        """The first component as the method sees it, with NaN where it is invalid."""
+        values = self.view.measurements(block, self.span)
+        values[self._fitted.find_invalid(values)] = np.nan
+        return self._fitted.to_components(values)[0].astype(np.float32)
 
-    def _see(self, lesson: Lesson, atoms: Floats) -> None:
-        whitening = Whitening(lesson.noise, lesson.patch_shape)
+    def _see(self, examples: ScaleTrainingSet, atoms: Floats) -> None:
+        whitening = Whitening(examples.noise, examples.patch_shape)
         if not self.stages:
             # A generator of our own, so that watching changes nothing of what is learned.
             rng = np.random.default_rng(0)
-            patches = sample_patches(lesson.blocks, lesson.patch_shape, _SAMPLED, rng)
+            patches = sample_patches(examples.blocks, examples.patch_shape, _SAMPLED, rng)
             patches = whitening.forward(patches)
             self._judged = patches[np.argsort(-energies(patches))[:_JUDGED]]
-        self._add_stage(atoms.reshape(-1, *lesson.patch_shape), whitening)
+        self._add_stage(atoms.reshape(-1, *examples.patch_shape), whitening)
 
     def _add_stage(self, atoms: Floats, whitening: Whitening) -> None:
         coder = Coder(whitening.forward_atoms(atoms.reshape(len(atoms), -1)))

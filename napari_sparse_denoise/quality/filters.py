@@ -7,8 +7,8 @@ import numpy as np
 from scipy import ndimage
 from skimage import restoration
 
-from ..algorithms.core.quiet import ignoring
-from ..noise import Values
+from ..utils.aliases import Values
+from ..utils.quiet import ignoring
 
 
 class Scales(NamedTuple):

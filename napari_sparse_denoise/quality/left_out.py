@@ -4,8 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..noise import Gaps, Values
-from .gauge import Gauge, Piece
+from ..noise import InvalidPixels
+from ..utils.aliases import Values
+from .intensity_fit import IntensityFit, Piece
 
 # In noise levels.
 _CLEAR_CHANGE = 5
@@ -30,14 +31,21 @@ class LeftOut(NamedTuple):
     mended: int
 
     @classmethod
-    def of(cls, piece: Piece, raw: Values, denoised: Values, gaps: Gaps, gauge: Gauge) -> Self:
+    def of(
+        cls,
+        piece: Piece,
+        raw: Values,
+        denoised: Values,
+        invalid: InvalidPixels,
+        intensity: IntensityFit,
+    ) -> Self:
         """For a piece whose values these are, with NaN where there are none."""
         missing = np.isnan(denoised) & ~np.isnan(raw)
         left = ~piece.good & ~np.isnan(raw + denoised)
         flat = changed = left
         if left.any():
-            flat = left & gaps.without_impulses().find(raw)
-            spread = gauge.spread(np.where(left, np.minimum(raw, denoised), 0))
+            flat = left & invalid.without_impulses().find(raw)
+            spread = intensity.spread(np.where(left, np.minimum(raw, denoised), 0))
             changed = left & (np.abs(raw - denoised) > _CLEAR_CHANGE * spread)
         masks = missing, flat, changed & flat, changed & ~flat
         return cls(*(int(mask[piece.inner].sum()) for mask in masks))

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ..noise import NoiseModel
-from ..noise.models import figure as rounded
 from ..noise.spectrum import expected_spectrum
+from ..utils.text import format_number as rounded
 from .bias import Bias
 from .compare import Entry
 from .dictionary import CURVE_ATOMS, Parts, Stage

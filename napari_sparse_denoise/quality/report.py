@@ -11,8 +11,8 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..noise.models import figure
-from ..pipeline.record import Record
+from ..pipeline.storing.record import Record
+from ..utils.text import format_number
 from .bias import Bias
 from .plots import draw_check, draw_noise
 from .verdict import ChannelCheck
@@ -25,7 +25,7 @@ def page(channels: Sequence[ChannelCheck], count: int, record: Record | None, ti
     source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters |= {
-        "figure": figure,
+        "number": format_number,
         "rows": _rows,
         "check_plot": lambda c: _png((13, 6.4), draw_check, c, c.spots),
         "noise_plot": lambda c: _png((8, 3.4), draw_noise, c.noise),

@@ -13,9 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, stats
 
-from ..algorithms.core.linalg import Floats
-from ..noise import Values
-from .gauge import Gauge, Piece
+from ..utils.aliases import Floats, Values
+from .intensity_fit import IntensityFit, Piece
 
 #: The edge of the squares in which the map looks for detail, and the margin that a tile needs.
 CELL = MARGIN = 16
@@ -56,7 +55,7 @@ class Residual:
     roughness: float
 
 
-class Sums(NamedTuple):
+class ResidualSums(NamedTuple):
     """What tiles add up."""
 
     pixels: Any
@@ -68,16 +67,16 @@ class Sums(NamedTuple):
 
 
 class ResidualMeter:
-    def __init__(self, gauge: Gauge) -> None:
-        self._gauge, self._noise = gauge, gauge.noise.correlation.unit_noise()
+    def __init__(self, intensity: IntensityFit) -> None:
+        self._gauge, self._noise = intensity, intensity.noise.correlation.unit_noise()
         point = np.pad(np.ones((1, 1, 1), np.float32), [(0, 0), *[(MARGIN, MARGIN)] * 2])
         self._expected = np.array([self._noise.variance_of(band) for band in _bands(point)])
 
-    def measure(self, piece: Piece) -> tuple[Sums, Floats]:
+    def measure(self, piece: Piece) -> tuple[ResidualSums, Floats]:
         """A tile's sums, and its map: above 1 in the squares where detail was removed."""
-        gauge, good, inner = self._gauge, piece.good, piece.inner
-        levels = gauge.levels(piece.denoised)
-        spread = gauge.spread(levels)
+        intensity, good, inner = self._gauge, piece.good, piece.inner
+        levels = intensity.levels(piece.denoised)
+        spread = intensity.spread(levels)
         residual = (good * (piece.raw - levels) / spread).clip(-1e6, 1e6).astype(np.float32)
 
         lags = np.zeros((2, _LAGS))
@@ -93,9 +92,9 @@ class ResidualMeter:
         limits = _LEEWAY * stats.gamma.isf(_CHANCE, self._freedom / 2, scale=2 / self._freedom)
         evidence = np.max(power / limits[:, None, None, None], axis=0) / CELL**2
         pairs = good[..., 1:] & good[..., :-1]
-        sums = Sums(
+        sums = ResidualSums(
             counts.sum(dtype=float),
-            np.sum((good * gauge.noise.variance(levels) / spread**2)[inner]),
+            np.sum((good * intensity.noise.variance(levels) / spread**2)[inner]),
             lags,
             power.sum(axis=(1, 2, 3), dtype=float),
             counts[evidence > 1].sum(dtype=float),
@@ -103,9 +102,9 @@ class ResidualMeter:
         )
         return sums, evidence.astype(np.float32)
 
-    def summary(self, tiles: list[Sums]) -> Residual | None:
+    def summary(self, tiles: list[ResidualSums]) -> Residual | None:
         """None if there is no noise to compare with."""
-        total = Sums(*(sum(values) for values in zip(*tiles, strict=True)))
+        total = ResidualSums(*(sum(values) for values in zip(*tiles, strict=True)))
         if not total.expected:
             return None
         lags = self._noise.covariance((1, _LAGS, _LAGS))[0].reshape(_LAGS, _LAGS)

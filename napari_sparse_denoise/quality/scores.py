@@ -6,8 +6,7 @@ import numpy as np
 from scipy import ndimage
 from skimage.metrics import structural_similarity
 
-from ..noise import Values
-from ..pipeline.image import Window
+from ..utils.aliases import Values, Window
 
 _WINDOW = 7
 

@@ -11,14 +11,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from ..algorithms import Method, Tick
-from ..algorithms.core.threads import thread_map
-from ..noise import Gaps, NoiseModel, PoissonGaussianNoise, Values
-from ..noise.gaps import Mask
-from ..pipeline.channel import Channel, find_gaps
-from ..pipeline.image import Block, Image
-from ..pipeline.sinks import cast
-from ..pipeline.tiles import cut, tiles_of
+from ..noise import InvalidPixels, NoiseModel, PoissonGaussianNoise
+from ..pipeline.fitting.channel import ChannelModel
+from ..pipeline.fitting.measure import find_invalid
+from ..pipeline.plan import Plan
+from ..pipeline.running.block import denoise_block
+from ..pipeline.running.sinks import cast
+from ..pipeline.view.array import ArrayView, Block
+from ..pipeline.view.span import Span
+from ..pipeline.view.tiles import shuffled_blocks, tiles_of
+from ..utils.aliases import Mask, Tick, Values
+from ..utils.threads import thread_map
 
 #: The planted peaks, as multiples of the noise where they lie.
 PEAKS = (1, 2, 3, 4, 6, 8, 12)
@@ -72,7 +75,7 @@ class _Crop(NamedTuple):
     raw: Values
     base: Values
     spread: Values
-    gaps: Mask
+    invalid: Mask
 
 
 #: The key of a spot's window in a crop, and the spot at a height of 1.
@@ -87,30 +90,33 @@ class SpotTrial:
 
     def __init__(
         self,
-        method: Method,
-        fitted: Channel,
-        gaps: list[Gaps],
+        plan: Plan,
+        fitted: ChannelModel,
+        invalid: list[InvalidPixels],
         noise: list[NoiseModel],
         widths: Values,
         rng: np.random.Generator,
     ) -> None:
-        self._method, self._fitted, self._gaps, self._noise = method, fitted, gaps, noise
+        self._plan, self._fitted, self._invalid, self._noise = plan, fitted, invalid, noise
         self._widths, self._rng = widths, rng
         self._radii = np.ceil(3.5 * widths).astype(int)
-        self._deep = bool(method.halo()[0])
+        # Spots are planted in stacks, which for a method along time are single slices through it.
+        self._span = Span.FRAME if plan.span is Span.FRAME else Span.SLICE
+        self._deep = bool(self._span.pick(plan.halo)[0])
         # A non-local method keeps more of a spot that has look-alikes within its reach, so
         # planted spots must not be within that of each other.
         room = (1, 5, 5) if self._deep else (0, 15, 15)
         self._steps = np.maximum(2 * self._radii + 1, 5 * self._deep) + room
-        if method.iterated:
+        if plan.method.iterated:
             self._steps[1:] += 12 if self._deep else 48
 
-    def run(
-        self, raw: Image, denoised: Image, channel: int, tile_size: int | None, tick: Tick
-    ) -> list[Spots]:
+    def run(self, denoised: ArrayView, channel: int, tick: Tick) -> list[Spots]:
         """The outcome for each colour. Raises `NoTrial` if there is none."""
         if all(noise.is_noiseless for noise in self._noise):
             raise NoTrial("there is no noise")
+        raw = self._plan.view
+        if all(self._plan.halo[:2]):
+            raise NoTrial("spots cannot be planted for a method that spans both time and depth")
         # A small image is used several times over, with the spots in other places.
         crops = itertools.cycle(self._crops(raw, channel, tick))
         rounds: list[tuple[_Crop, list[_Place]]] = []
@@ -123,7 +129,7 @@ class SpotTrial:
                 break
         if count < _LEAST_SPOTS:
             raise NoTrial("the image has too little room for spots of this width")
-        self._verify(raw, denoised, rounds[0][0], tile_size, tick)
+        self._verify(raw, denoised, rounds[0][0], tick)
         half = rounds[: (len(rounds) + 1) // 2]
         half = half if sum(len(places) for _, places in half) >= 5 * _LEAST_SPOTS else rounds
 
@@ -147,43 +153,43 @@ class SpotTrial:
         ]
 
     def _denoise(self, values: Values, tick: Tick) -> Values:
-        image = Image(values, "SZYX") if len(values) > 1 else Image(values[0], "ZYX")
-        return self._fitted.denoise(self._method, image, Block(0, 0, image.whole), tick)
+        axes = self._span.value
+        view = ArrayView(values, f"S{axes}") if len(values) > 1 else ArrayView(values[0], axes)
+        run = denoise_block(self._fitted, self._plan.span, view, Block(0, view.whole), tick)
+        return self._span.tile(run)
 
-    def _verify(
-        self, raw: Image, denoised: Image, crop: _Crop, size: int | None, tick: Tick
-    ) -> None:
+    def _verify(self, raw: ArrayView, denoised: ArrayView, crop: _Crop, tick: Tick) -> None:
         """Make again the run's tile in which a crop lies. Good denoisers differ by little."""
         middle = [(part.start + part.stop) // 2 for part in crop.block.window]
-        tiles = tiles_of(raw.whole, self._method.halo(), size)
+        tiles = tiles_of(raw.whole, self._plan.halo, self._plan.execution.tile_size)
         tile = next(t for t in tiles if all(p.stop > at for p, at in zip(t, middle, strict=True)))
         block = crop.block._replace(window=tile)
-        own = self._fitted.denoise(self._method, raw, block, lambda _: tick(0))[: raw.n_colours]
-        before, after = raw.measurements(block), denoised.measurements(block)
+        own = denoise_block(self._fitted, self._plan.span, raw, block, lambda _: tick(0))
+        own = self._span.tile(own[: raw.n_colours])
+        before, after = (view.measurements(block, self._span) for view in (raw, denoised))
         own = cast(np.where(np.isnan(before), 0, own), np.dtype(denoised.data.dtype))
         changed = ~np.isnan(before) & ((own != before) | (after != before))
         allowed = _SAME * np.median(crop.spread, axis=(1, 2, 3), keepdims=True) + 1e-6 * abs(before)
         if np.sum(changed & (np.abs(after - own) > allowed)) > _DIFFERING * changed.sum():
             raise NoTrial("the model does not give this result from this raw image")
 
-    def _crops(self, raw: Image, channel: int, tick: Tick) -> Iterator[_Crop]:
+    def _crops(self, raw: ArrayView, channel: int, tick: Tick) -> Iterator[_Crop]:
         """Random parts that hold measurements."""
         edges = np.maximum((24, 96, 96) if self._deep else (1, 192, 192), (2, 3, 3) * self._steps)
         edges[0] = edges[0] if self._deep else 1
-        windows = cut(raw.whole, edges.tolist())
-        for number in self._rng.permutation(len(windows) * raw.n_frames)[:_SEARCHED]:
+        windows = shuffled_blocks(raw.whole, self._span, edges.tolist(), self._rng)
+        for block in (Block(channel, window) for window in itertools.islice(windows, _SEARCHED)):
             tick(0)
-            block = Block(channel, int(number) // len(windows), windows[number % len(windows)])
-            values = raw.measurements(block)
-            gaps = find_gaps(values, self._gaps, self._noise)
-            if gaps.all(axis=0).mean() > 0.8:
+            values = raw.measurements(block, self._span)
+            invalid = find_invalid(values, self._invalid, self._noise)
+            if invalid.all(axis=0).mean() > 0.8:
                 continue
             base = self._denoise(values, lambda _: tick(0))
-            pairs = zip(self._noise, np.where(gaps, np.nanmedian(base), base), strict=True)
+            pairs = zip(self._noise, np.where(invalid, np.nanmedian(base), base), strict=True)
             variance = np.array([noise.variance(noise.mean(colour)) for noise, colour in pairs])
             least = 0.1 * np.median(variance, axis=(1, 2, 3), keepdims=True)
             spread = np.sqrt(np.maximum(variance, least))
-            yield _Crop(block, values, base, spread, gaps)
+            yield _Crop(block, values, base, spread, invalid)
 
     def _plant(
         self, crop: _Crop, places: list[_Place], peak: float, rng: np.random.Generator, tick: Tick
@@ -216,7 +222,7 @@ class SpotTrial:
         lit = [not noise.is_noiseless for noise in self._noise]
         for corner in itertools.product(*map(range, starts, room, self._steps)):
             window = tuple(slice(at, at + 2 * r + 1) for at, r in zip(corner, radii, strict=True))
-            if not crop.gaps[(slice(None), *window)][lit].any():
+            if not crop.invalid[(slice(None), *window)][lit].any():
                 z, y, x = (
                     np.exp(-((np.arange(-r, r + 1) - rng.uniform(-0.5, 0.5)) ** 2) / 2 / width**2)
                     if width
@@ -229,7 +235,7 @@ class SpotTrial:
         """The spots of each colour after and before denoising, in noise on a flat field."""
         levels = [
             np.median(b[~g]) if not g.all() else 0
-            for b, g in zip(crop.base, crop.gaps, strict=True)
+            for b, g in zip(crop.base, crop.invalid, strict=True)
         ]
         flat = [np.full(crop.raw.shape[1:], level, float) for level in levels]
         pairs = zip(self._noise, flat, strict=True)

@@ -8,17 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..algorithms import Tick
-from ..algorithms.core.linalg import Floats
-from ..algorithms.core.threads import thread_map
-from ..noise import Gaps, NoiseModel, Values
-from ..pipeline.channel import find_gaps
-from ..pipeline.image import Block, Image, Window
-from ..pipeline.sinks import allocate
-from ..pipeline.tiles import cut, grid, grow, within
+from ..noise import InvalidPixels, NoiseModel
+from ..pipeline.fitting.measure import find_invalid
+from ..pipeline.running.sinks import allocate
+from ..pipeline.view.array import ArrayView, Block
+from ..pipeline.view.tiles import cut, grid, grow, within
+from ..utils.aliases import Floats, Tick, Values, Window
+from ..utils.threads import thread_map
 from . import bias
 from .bias import Bias
-from .gauge import Gauge, Piece
+from .intensity_fit import IntensityFit, Piece
 from .left_out import LeftOut
 from .residual import CELL, MARGIN, Residual, ResidualMeter
 from .scores import Score, peak_of, score_sums, value_range
@@ -80,34 +79,36 @@ class Survey:
     """Images with the same axes. `map` is filled in as their channels are measured."""
 
     def __init__(
-        self, raw: Image, denoised: Any, reference: Any, labels: Any, peak: float | None
+        self, raw: ArrayView, denoised: Any, reference: Any, labels: Any, peak: float | None
     ) -> None:
         self.raw, self.denoised = raw, matching(raw, denoised, "denoised")
         self._reference = None if reference is None else matching(raw, reference, "reference")
         self._labels = None if labels is None else raw.like(_Repeated(labels, raw))
         self._peak = peak
         #: The pixels in one of the map's squares, along each axis.
-        self.cell = [edge or 1 for edge in raw.per_axis((1, CELL, CELL))]
+        self.cell = [edge or 1 for edge in raw.per_axis((1, 1, CELL, CELL))]
         sizes = (-(-size // edge) for size, edge in zip(raw.shape, self.cell, strict=True))
         self.map = allocate(tuple(slice(0, size) for size in sizes))
         self.map[...] = 0
 
     def measure(
-        self, channel: int, colour: int, gaps: Gaps, noise: NoiseModel, tick: Tick
+        self, channel: int, colour: int, invalid: InvalidPixels, noise: NoiseModel, tick: Tick
     ) -> Findings:
         def read(block: Block) -> tuple[Piece, Values, Values]:
             """The piece, and the raw and denoised values with NaN alone left out."""
             outer = self._with_margin(block)
             raw, denoised = (i.measurements(outer)[colour] for i in (self.raw, self.denoised))
-            good = ~find_gaps(raw[None], [gaps], [noise])[0] & ~np.isnan(denoised)
+            good = ~find_invalid(raw[None], [invalid], [noise])[0] & ~np.isnan(denoised)
             before, after = np.where(good, [raw, denoised], 0)
-            return Piece(before, after, good, within(block.window, outer.window)[1:]), raw, denoised
+            return Piece(before, after, good, within(block.window, outer.window)[2:]), raw, denoised
 
-        gauge = Gauge.fit(noise, self._sample(channel, lambda block: read(block)[0], tick))
-        meter = ResidualMeter(gauge)
+        intensity = IntensityFit.fit(
+            noise, self._sample(channel, lambda block: read(block)[0], tick)
+        )
+        meter = ResidualMeter(intensity)
         edge = math.isqrt(_TILE_PIXELS)
-        depth = max(1, _TILE_PIXELS // math.prod(self.raw.extent[1:]))
-        blocks = self._blocks(channel, grid(self.raw.whole, (depth, edge, edge)))
+        depth = max(1, _TILE_PIXELS // math.prod(self.raw.extent[2:]))
+        blocks = [Block(channel, tile) for tile in grid(self.raw.whole, (1, depth, edge, edge))]
         peak = self._peak_of(blocks, colour, tick)
         finished = itertools.count(1)
 
@@ -116,12 +117,12 @@ class Survey:
             sums, evidence = meter.measure(piece)
             objects = scores = None
             if self._labels:
-                objects = bias.in_objects(piece, gauge, self._labels.measurements(block)[0])
+                objects = bias.in_objects(piece, intensity, self._labels.measurements(block)[0])
             if self._reference and peak:
                 truth = self._reference.measurements(self._with_margin(block))[colour]
                 scores = np.array([score_sums(image, truth, peak, piece.inner) for image in values])
-            left_out = LeftOut.of(piece, values[0], values[1], gaps, gauge)
-            bands = bias.in_bands(piece, gauge)
+            left_out = LeftOut.of(piece, values[0], values[1], invalid, intensity)
+            bands = bias.in_bands(piece, intensity)
             tick(next(finished) / len(blocks))
             return sums, evidence, bands, objects, scores, left_out
 
@@ -134,26 +135,23 @@ class Survey:
         return Findings(
             noise=noise,
             residual=meter.summary(list(sums)),
-            bands=Bias.of(bands, gauge),
-            objects=Bias.of(objects, gauge) if self._labels else None,
+            bands=Bias.of(bands, intensity),
+            objects=Bias.of(objects, intensity) if self._labels else None,
             raw_score=before,
             score=after,
             peak=peak,
-            floor_removed=gauge.floor_removed,
+            floor_removed=intensity.floor_removed,
             left_out=LeftOut(*map(sum, zip(*left_out, strict=True))),
             picture=self._picture(blocks, maps, colour),
         )
 
-    def _blocks(self, channel: int, windows: Sequence[Window]) -> list[Block]:
-        return [Block(channel, f, window) for f in range(self.raw.n_frames) for window in windows]
-
     def _with_margin(self, block: Block) -> Block:
-        # Wide enough to find the gaps within the margin that the filters need.
-        margins = (0, 2 * MARGIN, 2 * MARGIN)
+        # Wide enough to find the invalid pixels within the margin that the filters need.
+        margins = (0, 0, 2 * MARGIN, 2 * MARGIN)
         return block._replace(window=grow(block.window, margins, self.raw.extent))
 
     def _sample(self, channel: int, read: Callable[[Block], Piece], tick: Tick) -> list[Piece]:
-        blocks = self._blocks(channel, cut(self.raw.whole, (1, 128, 128)))
+        blocks = [Block(channel, tile) for tile in cut(self.raw.whole, (1, 1, 128, 128))]
         pieces, pixels = [], 0
         for number in np.random.default_rng(0).permutation(len(blocks)):
             tick(0)
@@ -179,14 +177,14 @@ class Survey:
         """Enter a tile's squares in the map. Colours share one, the worst of them."""
         pairs = zip(self.raw.key(block), self.cell, strict=True)
         part = self.map[tuple(slice(p.start // edge, -(-p.stop // edge)) for p, edge in pairs)]
-        np.maximum(part, self.raw.arrange(evidence[None]), out=part)
+        np.maximum(part, self.raw.arrange(evidence[None, None]), out=part)
 
     def _picture(self, blocks: Sequence[Block], maps: Sequence[Floats], colour: int) -> Picture:
         totals = [np.sum(evidence**2, axis=(1, 2)) for evidence in maps]
         number = int(np.argmax([total.max() for total in totals]))
         z, block = int(totals[number].argmax()), blocks[number]
-        depth, *plane = block.window
-        window = (slice(depth.start + z, depth.start + z + 1), *plane)
+        frames, depth, *plane = block.window
+        window = (frames, slice(depth.start + z, depth.start + z + 1), *plane)
         raw, denoised = (
             image.measurements(block._replace(window=window))[colour, 0].astype(np.float32)
             for image in (self.raw, self.denoised)
@@ -194,7 +192,7 @@ class Survey:
         return Picture(raw, denoised, maps[number][z])
 
 
-def matching(raw: Image, data: Any, name: str) -> Image:
+def matching(raw: ArrayView, data: Any, name: str) -> ArrayView:
     """`data` with the raw image's axes, or an error that calls it `name`."""
     if np.shape(data) != raw.shape:
         raise ValueError(
@@ -209,7 +207,7 @@ def matching(raw: Image, data: Any, name: str) -> Image:
 class _Repeated:
     """Labels that may lack some of the image's axes, and are then the same all along them."""
 
-    def __init__(self, labels: Any, image: Image) -> None:
+    def __init__(self, labels: Any, image: ArrayView) -> None:
         labels = labels.data if hasattr(labels, "dims") else labels
         self._labels = labels if hasattr(labels, "shape") else np.asarray(labels)
         self.shape, self.dtype = image.shape, np.dtype(np.int64)

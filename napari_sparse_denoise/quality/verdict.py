@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from ..noise.models import figure
+from ..utils.text import format_number
 from .bias import Bias
-from .gauge import sorting_noise
+from .intensity_fit import sorting_noise
 from .left_out import LeftOut
 from .residual import Residual
 from .spots import Spots
@@ -127,7 +127,7 @@ def _on_residual(residual: Residual) -> tuple[Grade, list[str]]:
         return "untouched", [
             f"Next to no ordinary noise was removed: {residual.variance:.0%} of its variance."
         ]
-    area = f"{figure(round(100 * residual.structure, 1))}% of the area"
+    area = f"{format_number(round(100 * residual.structure, 1))}% of the area"
     beyond = residual.power - _STANDARD_ERRORS * residual.power_error
     if beyond.max() > _MOST_POWER or residual.structure > _MOST_STRUCTURE:
         scale = int(beyond.argmax())
@@ -165,7 +165,7 @@ def _on_bands(bands: Bias, sorting: float) -> tuple[bool, str]:
     if excess.max() > 0:
         band = np.flatnonzero(common)[excess.argmax()]
         moved = _moved(bands.change[band], bands.raw[band])
-        return True, f"Areas of brightness {figure(bands.raw[band])} are {moved}."
+        return True, f"Areas of brightness {format_number(bands.raw[band])} are {moved}."
     most = _rough(np.abs(bands.change[common]).max())
     return False, f"Areas of every common brightness keep their mean, to within {most}."
 
@@ -217,4 +217,4 @@ def _moved(change: float, level: float) -> str:
 
 
 def _rough(value: float) -> str:
-    return figure(float(f"{value:.2g}"))
+    return format_number(float(f"{value:.2g}"))

@@ -2,7 +2,7 @@
 
 import napari
 
-from ..algorithms import METHODS
+from ..algorithms import METHODS, describe
 from ..pipeline.api import DEFAULT_METHOD
 from . import PLUGIN
 from .panels.docks import open_panel
@@ -10,7 +10,7 @@ from .panels.docks import open_panel
 
 def open_demo(viewer: napari.Viewer) -> None:
     viewer.open_sample(PLUGIN, "cells")
-    open_panel(viewer, METHODS[DEFAULT_METHOD].title)
+    open_panel(viewer, describe(METHODS[DEFAULT_METHOD]).title)
 
 
 if __name__ == "__main__":

@@ -15,9 +15,9 @@ from ..io.formats.ome_zarr import OME_ZARR, read_levels
 from ..io.naming import check_apart
 from ..io.results import write_dataset
 from ..io.sources import Source, sources_in
-from ..pipeline.backing import files_behind
-from ..pipeline.lazy import as_dask
-from ..pipeline.record import Record
+from ..pipeline.storing.record import Record
+from ..pipeline.view.backing import files_behind
+from ..pipeline.view.lazy import as_dask
 from .layers.calibration import dataset_of
 from .layers.source import FILE_KEY, METADATA_KEY
 

@@ -2,29 +2,29 @@
 
 from typing import Any
 
-from ..io import samples
+from ..io import phantoms
 
 LayerData = list[tuple[Any, dict[str, Any], str]]
 
 
 def cells() -> LayerData:
-    return _layer(samples.cells(), colormap="magma")
+    return _layer(phantoms.cells(), colormap="magma")
 
 
 def nuclei() -> LayerData:
-    return _layer(samples.nuclei())
+    return _layer(phantoms.nuclei())
 
 
 def head_ct() -> LayerData:
-    return _layer(samples.head_ct(), contrast_limits=(-40, 120))
+    return _layer(phantoms.head_ct(), contrast_limits=(-40, 120))
 
 
-def _layer(sample: samples.Sample, **display: Any) -> LayerData:
+def _layer(phantom: phantoms.Phantom, **display: Any) -> LayerData:
     keywords = {
-        "name": sample.name,
-        "axis_labels": tuple(sample.axes),
-        "scale": sample.scale,
-        "units": (sample.unit,) * len(sample.axes),
-        "contrast_limits": (sample.clean.min() - 5, sample.clean.max()),
+        "name": phantom.name,
+        "axis_labels": tuple(phantom.axes),
+        "scale": phantom.scale,
+        "units": (phantom.unit,) * len(phantom.axes),
+        "contrast_limits": (phantom.clean.min() - 5, phantom.clean.max()),
     }
-    return [(sample.noisy, keywords | display, "image")]
+    return [(phantom.noisy, keywords | display, "image")]

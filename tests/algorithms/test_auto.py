@@ -1,9 +1,12 @@
+from typing import ClassVar
+
 import numpy as np
 import pytest
 from scipy import ndimage
 
 import napari_sparse_denoise as nsd
-from napari_sparse_denoise.algorithms import Samples
+from napari_sparse_denoise.algorithms import Denoiser, TrainingSet, candidates
+from napari_sparse_denoise.algorithms.blend import Term
 from napari_sparse_denoise.algorithms.core import risk
 from napari_sparse_denoise.noise import Correlation
 from tests.helpers import (
@@ -40,7 +43,9 @@ def test_the_blend_is_nearly_the_best_one(rng, noise):
 
     results = blurs(image + risk.ALPHA * extra)
     trial = risk.Trial(image, extra[None], results, blurs(image), np.ones_like(image), 1)
-    weights = risk.best_blend([trial], [noise], np.ones(2))
+    estimated = risk.estimate_errors([trial])
+    assert estimated.squared == pytest.approx([rms(r, clean) ** 2 for r in results], abs=0.03)
+    weights = risk.best_blend([trial], estimated, [noise], np.ones(2))
     blend = np.tensordot(weights, results, 1)
     assert weights[1] > 0.7
     errors = np.reshape(results - clean, (3, -1))
@@ -53,7 +58,7 @@ def test_the_trial_does_not_miss_a_small_specimen(rng):
     block = np.float32(flat((1, 1, 1024, 1024), 0, 1))
     block[..., 300:340, 700:740] += 20
     for _ in range(5):
-        pieces, shares = Samples([block]).strata(2**17, rng)
+        pieces, shares = TrainingSet([block]).strata(2**17, rng)
         assert sum(piece.size for piece in pieces) <= 2**17
         assert np.average([piece.mean() for piece in pieces], weights=shares) == pytest.approx(
             block.mean(), rel=0.7
@@ -134,3 +139,61 @@ def test_sharp_spots_are_not_mended_along_with_hot_pixels(width):
     image[20::20, 20::20] += 400
     result = nsd.denoise(image)
     assert np.abs(result - clean).max() < 30
+
+
+class Level(Denoiser):
+    """The best that can be done for a flat image."""
+
+    name: ClassVar = "level"
+    value: float = 0
+
+    def halo(self):
+        return 0, 0, 0
+
+    def apply(self, tile, state, noise, tick):
+        return np.full_like(tile, self.value)
+
+
+def test_a_new_candidate_is_one_row_and_no_change_to_the_rows_alters_a_saved_model(
+    tmp_path, monkeypatch, photo
+):
+    image, rows = noisy(photo, 20), candidates.candidates
+    nsd.fit(image).save(tmp_path / "before.npz")
+    before = nsd.load_model(tmp_path / "before.npz").apply(image)
+
+    def changed(*arguments):
+        baseline, *others = rows(*arguments)
+        weaker = baseline.term.method.model_copy(update={"group_size": 16})
+        new = candidates.Candidate(Term(name="a level", method=Level()), caution=0.05)
+        return [baseline._replace(term=Term(name="Low rank", method=weaker)), new, *others[:0:-1]]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(candidates, "candidates", changed)
+        np.testing.assert_array_equal(nsd.load_model(tmp_path / "before.npz").apply(image), before)
+        model = nsd.fit(flat((200, 200)))
+    assert "a level" in model.explain()
+    model.save(tmp_path / "after.npz")
+    np.testing.assert_array_equal(
+        *(
+            m.apply(image, check_noise=False)
+            for m in (model, nsd.load_model(tmp_path / "after.npz"))
+        )
+    )
+
+
+def test_only_what_the_blend_uses_is_cited_and_reached(tmp_path, monkeypatch):
+    monkeypatch.setattr(risk, "best_blend", lambda *_: np.eye(8)[2])
+    nsd.denoise_file(flat((64, 64)), tmp_path / "x.npy")
+    record = nsd.read_record(tmp_path / "x.npy")
+    (blend,) = record.blends
+    assert (blend["weights"], len(blend["errors"])) == ({"K-SVD + TV": 1}, 8)
+    assert ["Elad" in record.as_methods(), "nuclear norm" in record.as_methods()] == [True, False]
+
+
+def test_the_estimated_errors_of_the_candidates_are_near_their_true_ones():
+    clean = 200 * scene()[:256, :256]
+    image = noisy(clean, 20)
+    errors = nsd.fit(image, sigma=20).channels[0].denoiser.method.errors
+    for name, method in ("Low rank", "low_rank"), ("K-SVD + TV", "ksvd_tv"):
+        true = rms(nsd.denoise(image, method, sigma=20), clean) ** 2 / 20**2
+        assert errors[name] == pytest.approx(true, abs=0.02)

@@ -5,8 +5,11 @@ import pytest
 from skimage import data
 
 import napari_sparse_denoise as nsd
-from napari_sparse_denoise.algorithms import LSSC, NCSR, Geometry, LowRank
-from napari_sparse_denoise.algorithms.core.groups import Grouping, Sums
+from napari_sparse_denoise.algorithms import Geometry
+from napari_sparse_denoise.algorithms.core.groups import Accumulator, Grouping
+from napari_sparse_denoise.algorithms.low_rank import LowRank
+from napari_sparse_denoise.algorithms.lssc import LSSC
+from napari_sparse_denoise.algorithms.ncsr import NCSR
 from tests.helpers import flat, noisy, rms
 
 PATCH, COUNT = (1, 5, 5), 12
@@ -27,7 +30,7 @@ def removed_by(method, state, covariance, guide, patches, shrinkage):
     grouping = Grouping((1, 5 * COUNT, 5), np.ones(PATCH, bool), (1, 99, 1), COUNT, PATCH)
     method = method(patch_size=5).resolve(Geometry(grouping.shape))
     images = [grouping.flat(np.float32(rows)) for rows in (guide, patches)]
-    sums = Sums(*np.zeros((2, len(images[0])), np.float32), 0, grouping.layout.runs.copy())
+    sums = Accumulator(*np.zeros((2, len(images[0])), np.float32), 0, grouping.layout.runs.copy())
     members = 25 * np.arange(COUNT, dtype=np.int32)[None]
     method.group_filter(grouping, covariance, state, 0, 0)(*images, shrinkage, members, sums)
     return sums.patches[: 25 * COUNT].reshape(COUNT, 25) / sums.weights[0]

@@ -26,7 +26,7 @@ def test_chambolle_matches_scikit_image():
 
 def test_the_weight_falls_as_detail_rises(photo):
     smooth, detailed = (
-        nsd.fit(noisy(clean, sigma), "ksvd_tv", sigma=sigma).channels[0].state["tv_weight"]
+        nsd.fit(noisy(clean, sigma), "ksvd_tv", sigma=sigma).channels[0].denoiser.state["tv_weight"]
         for clean, sigma in ((200 * scene(), 100), (photo, 5))
     )
     assert smooth > 0.05

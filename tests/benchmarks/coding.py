@@ -9,7 +9,7 @@ from sklearn.linear_model import orthogonal_mp_gram
 from napari_sparse_denoise.algorithms.core.dictionaries import dct_dictionary
 from napari_sparse_denoise.algorithms.core.omp import Coder, Codes
 from napari_sparse_denoise.algorithms.core.patches import sample_patches
-from napari_sparse_denoise.algorithms.core.threads import batches, thread_map, thread_pool
+from napari_sparse_denoise.utils.threads import batches, thread_map, thread_pool
 from tests.benchmarks.common import race, report, seconds, set12
 from tests.helpers import noisy
 

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from napari_sparse_denoise.quality.compare import TITLES, USUAL, Contest
+from napari_sparse_denoise.quality.compare import TITLES, USUAL, Comparer
 from napari_sparse_denoise.quality.filters import FILTERS
 from tests.benchmarks.common import pairs, report
 
@@ -13,7 +13,7 @@ def run(data):
     fields = {"all 14": list(TITLES), "the usual nine": USUAL, "the five filters": list(FILTERS)}
     for name in ("FMD", "W2S", "Hagen"):
         outcomes = {
-            stem: Contest(image, list(TITLES), reference=truth).run()
+            stem: Comparer(image, list(TITLES), reference=truth).run()
             for stem, image, truth, _ in pairs(data, name.lower())
         }
         for field, names in fields.items():
@@ -30,5 +30,5 @@ def run(data):
                 note=f"at most {losses[worst]:.2f}, on {worst}",
             )
     started = time.perf_counter()
-    Contest(next(pairs(data, "fmd"))[1], USUAL).run()
+    Comparer(next(pairs(data, "fmd"))[1], USUAL).run()
     report("The usual nine on 512²", time.perf_counter() - started, " s", digits=1)

@@ -13,15 +13,15 @@ from scipy import ndimage
 from skimage import restoration
 
 import napari_sparse_denoise as nsd
-from napari_sparse_denoise.algorithms import METHODS
+from napari_sparse_denoise.algorithms import METHODS, ImpulseFilter, describe
 from tests.benchmarks.common import report, seconds, set12, set12_mean
 from tests.helpers import noisy
 
 PLOT = Path(__file__).parents[2] / "docs" / "images" / "frontier.png"
 OURS = {
-    kind.title: partial(nsd.denoise, method=name, sigma=None if name == "auto" else 25)
+    describe(kind).title: partial(nsd.denoise, method=name, sigma=None if name == "auto" else 25)
     for name, kind in METHODS.items()
-    if not kind.raw_values
+    if not issubclass(kind, ImpulseFilter)
 } | {"Low rank, best": partial(nsd.denoise, method="low_rank", sigma=25, quality="best")}
 PEERS = {
     "bm3d": partial(bm3d.bm3d, sigma_psd=25),

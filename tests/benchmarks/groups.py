@@ -8,9 +8,10 @@ import bm3d
 import numpy as np
 
 import napari_sparse_denoise as nsd
-from napari_sparse_denoise.algorithms import Geometry, LowRank
-from napari_sparse_denoise.algorithms.core.threads import thread_pool
+from napari_sparse_denoise.algorithms import Geometry
+from napari_sparse_denoise.algorithms.low_rank import LowRank
 from napari_sparse_denoise.noise import UnitNoise
+from napari_sparse_denoise.utils.threads import thread_pool
 from tests.benchmarks.common import report, report_speed, set12, set12_mean
 from tests.helpers import noisy
 

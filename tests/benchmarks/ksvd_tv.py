@@ -12,7 +12,7 @@ from napari_sparse_denoise.algorithms.core import simd
 from napari_sparse_denoise.algorithms.core.dictionaries import unit_rows
 from napari_sparse_denoise.algorithms.core.learning import learn_dictionary
 from napari_sparse_denoise.algorithms.core.omp import Coder, Codes
-from napari_sparse_denoise.algorithms.core.threads import thread_pool
+from napari_sparse_denoise.utils.threads import thread_pool
 from tests.benchmarks.common import classic, race, report, score, seconds
 from tests.helpers import noisy, rms
 

@@ -11,7 +11,7 @@ import numpy as np
 from distributed import Client, LocalCluster
 
 import napari_sparse_denoise as nsd
-from napari_sparse_denoise.io import samples
+from napari_sparse_denoise.io import phantoms
 from napari_sparse_denoise.io.dataset import plain
 from napari_sparse_denoise.io.results import write_dataset
 from napari_sparse_denoise.io.sources import only_source
@@ -28,7 +28,7 @@ LOOPBACK = {
 
 def make(path, depth, edge):
     """Noisy nuclei, repeated to fill a uint16 volume."""
-    block = samples.nuclei().noisy.astype(np.uint16)
+    block = phantoms.nuclei().noisy.astype(np.uint16)
     block = np.pad(block, [(0, 0), (0, edge), (0, edge)], "wrap")[:, :edge, :edge]
     volume = da.concatenate([da.from_array(block, (1, -1, -1))] * -(-depth // len(block)))[:depth]
     write_dataset(path, plain(volume, "ZYX"))

@@ -9,6 +9,9 @@ from tests.helpers import flat
 
 QUICK = {"method": "ddtf", "n_iter": 0}
 STACK = flat((5, 2, 24, 30)).astype(np.uint16)
+#: For a cluster that listens on this machine alone.
+LOCAL = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
+LOCAL["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 
 
 def read(path, dataset=None):

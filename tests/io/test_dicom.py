@@ -14,10 +14,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import napari_sparse_denoise as nsd
-from napari_sparse_denoise.algorithms.core.quiet import ignoring
 from napari_sparse_denoise.io.dataset import Axis
 from napari_sparse_denoise.io.naming import pair_up
 from napari_sparse_denoise.io.sources import only_source, sources_in
+from napari_sparse_denoise.utils.quiet import ignoring
 from tests.helpers import flat
 from tests.io.helpers import QUICK, expected, read, run
 

@@ -14,13 +14,12 @@ from distributed import Client, LocalCluster
 
 import napari_sparse_denoise as nsd
 from napari_sparse_denoise.io import results
-from napari_sparse_denoise.pipeline.channel import Channel
+from napari_sparse_denoise.pipeline.running import apply
 from tests.helpers import flat
+from tests.io.helpers import LOCAL
 
 QUICK = {"method": "ddtf", "n_iter": 0, "wiener": False}
 COMMAND = [sys.executable, "-m", "napari_sparse_denoise.cli"]
-LOCAL = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
-LOCAL["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 
 
 @pytest.fixture
@@ -70,14 +69,14 @@ def test_a_killed_job_leaves_no_output_and_is_resumed(tmp_path, movie, monkeypat
     # The same job, but one that hangs at its eleventh tile.
     program = f"""
 import itertools, time, napari_sparse_denoise as nsd
-from napari_sparse_denoise.pipeline.channel import Channel
-real, count = Channel.denoise, itertools.count()
+from napari_sparse_denoise.pipeline.running import apply
+real, count = apply.denoise_block, itertools.count()
 def denoise(*arguments):
     if next(count) == 10:
         print(flush=True)
         time.sleep(100)
     return real(*arguments)
-Channel.denoise = denoise
+apply.denoise_block = denoise
 nsd.denoise_file({str(source)!r}, {str(output)!r}, threads=1, **{QUICK})
 """
     with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as process:
@@ -85,8 +84,8 @@ nsd.denoise_file({str(source)!r}, {str(output)!r}, threads=1, **{QUICK})
         process.kill()
     assert not output.exists()
 
-    real, computed = Channel.denoise, []
-    monkeypatch.setattr(Channel, "denoise", lambda *args: computed.append(1) or real(*args))
+    real, computed = apply.denoise_block, []
+    monkeypatch.setattr(apply, "denoise_block", lambda *args: computed.append(1) or real(*args))
     nsd.denoise_file(source, output, **QUICK)
     assert len(computed) == 30
     np.testing.assert_array_equal(zarr.open(output, mode="r")["0"], expected)

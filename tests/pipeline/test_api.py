@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import napari_sparse_denoise as nsd
-from napari_sparse_denoise.algorithms import METHODS, Method
+from napari_sparse_denoise.algorithms import METHODS, ImpulseFilter
 from napari_sparse_denoise.pipeline import api
-from napari_sparse_denoise.pipeline.axes import guess_axes
+from napari_sparse_denoise.pipeline.view.axes import guess_axes
 from tests.helpers import flat, noisy, rms
 
 
@@ -106,7 +106,6 @@ def test_a_small_specimen_in_a_large_empty_image_is_found():
         ({"axes": "AZYX"}, ValueError, "axes.*'A'"),
         ({"axes": "SZYX"}, ValueError, "axes.*RGB"),
         ({"axes": 3}, TypeError, "axes"),
-        ({"axes": "TZYX", "span_time": True}, ValueError, "span_time"),
     ],
 )
 def test_bad_arguments_are_refused_before_any_pixel_is_read(keywords, error, message):
@@ -146,19 +145,15 @@ def test_raising_in_progress_stops_every_thread(method, photo, stage):
     assert not [t for t in threading.enumerate() if t.name.startswith("sparse-denoise")]
 
 
-def test_a_method_can_ask_for_raw_values(monkeypatch):
-    class Cap(Method):
+def test_an_impulse_filter_sees_the_images_own_values(monkeypatch):
+    class Cap(ImpulseFilter):
         name: ClassVar = "cap"
-        raw_values: ClassVar = True
 
-        def learn(self, samples, noise, rng, tick):
-            return {"cap": np.nanmedian(samples.noisy[0])}
+        def learn(self, training, noise, rng, tick):
+            return {"cap": np.nanmedian(training.noisy[0])}
 
         def halo(self):
             return 0, 0, 0
-
-        def papers(self, state):
-            return []
 
         def apply(self, tile, state, noise, tick):
             return np.minimum(tile, state["cap"])

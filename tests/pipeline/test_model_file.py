@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import napari_sparse_denoise as nsd
-from napari_sparse_denoise.pipeline import model_file
-from napari_sparse_denoise.pipeline.plan import ModelPlan
+from napari_sparse_denoise.pipeline.plan import Plan
+from napari_sparse_denoise.pipeline.storing import model_file
 from tests.helpers import blurred_noise, flat, rms, salt_and_pepper, scene
 
 FORMAT_1 = Path(__file__).parents[1] / "released/format_1/auto_hot_pixels/model.npz"
@@ -75,7 +75,7 @@ def test_a_brighter_sample_and_a_deliberate_sigma_are_not_refused(rng):
 def test_a_preview_is_judged_by_the_whole_image():
     image = flat((128, 128))
     image[:40, :40] = flat((40, 40), sigma=30)
-    plan = ModelPlan(image, nsd.fit(image, "ddtf"), axes="YX")
+    plan = Plan(image, nsd.fit(image, "ddtf"), axes="YX")
     assert plan.preview((slice(0, 40),) * 2)[0].shape == (40, 40)
 
 
@@ -91,7 +91,7 @@ def rewritten(path, change, source=FORMAT_1):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, _: header.update(version=2, channels=None), "format 2.*update"),
+        (lambda header, _: header.update(version=3, channels=None), "format 3.*update"),
         (lambda header, _: header.update(format="other"), "not a Sparse denoise model"),
         (lambda header, _: header["method"].update(name="bm3d"), "damaged"),
         (lambda header, _: header["method"]["parameters"].pop("patch_depth"), "damaged"),
@@ -104,6 +104,42 @@ def rewritten(path, change, source=FORMAT_1):
 def test_a_changed_file_is_refused(tmp_path, change, message):
     with pytest.raises(ValueError, match=message):
         nsd.load_model(rewritten(tmp_path / "m.npz", change))
+
+
+def blend_of(header):
+    return header["channels"][0]["denoiser"]["method"]["parameters"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda header: blend_of(header)["terms"].pop(0),
+        lambda header: blend_of(header)["weights"].update({"Low rank": 2}),
+        lambda header: blend_of(header)["terms"][0]["method"].update(name="auto"),
+        lambda header: blend_of(header)["terms"][0]["method"]["parameters"].pop("search_radius"),
+        lambda header: header["channels"][0].update(denoiser=None),
+        lambda header: header["channels"][0]["noise"][0].update(kind="NoiseModel"),
+        lambda header: header["channels"][0].update(
+            impulse_filter=header["channels"][0]["denoiser"]
+        ),
+    ],
+)
+def test_a_changed_file_of_format_2_is_refused(tmp_path, change):
+    nsd.load_model(FORMAT_1).save(tmp_path / "good.npz")
+    assert described(nsd.load_model(tmp_path / "good.npz")) == described(nsd.load_model(FORMAT_1))
+    changed = rewritten(tmp_path / "bad.npz", lambda h, _: change(h), tmp_path / "good.npz")
+    with pytest.raises(ValueError, match="damaged"):
+        nsd.load_model(changed)
+
+
+def test_a_model_and_a_record_hold_noise_in_one_form(tmp_path, rng):
+    image = rng.poisson(50 * scene())
+    model = nsd.fit(image, "low_rank")
+    model.save(tmp_path / "m.npz")
+    nsd.denoise_file(image, tmp_path / "x.npy", model)
+    with np.load(tmp_path / "m.npz") as archive:
+        (channel,) = json.loads(archive["header"].tobytes())["channels"]
+    assert channel["noise"] == nsd.read_record(tmp_path / "x.npy").noise
 
 
 @pytest.mark.parametrize("name", ["ksvd", "lssc", "ncsr"])

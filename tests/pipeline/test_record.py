@@ -92,7 +92,7 @@ def test_a_record_of_format_1_opens_and_runs():
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"format": 2}, "newer release"),
+        ({"format": 3}, "newer release"),
         ({"method": "x'); import os; ('"}, "unknown"),
         ({"parameters": {"seed=print()": 1}}, "no such parameter"),
         ({"noise_setting": [{"kind": "__builtins__"}]}, "not a built-in kind"),

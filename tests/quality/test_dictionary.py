@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import napari_sparse_denoise as nsd
-from napari_sparse_denoise.pipeline.image import Block
 from napari_sparse_denoise.pipeline.plan import Plan
+from napari_sparse_denoise.pipeline.view.array import Block
 from napari_sparse_denoise.quality.dictionary import Explorer
 from tests.helpers import rms, with_noise
 
@@ -13,7 +13,7 @@ CLEAN = 100 + 40 * np.sin(0.5 * ROWS + 0.8 * COLUMNS) * (ROWS < 64)
 
 
 def pixel(row, column):
-    return Block(0, 0, (slice(0, 1), slice(row, row + 1), slice(column, column + 1)))
+    return Block(0, (slice(0, 1), slice(0, 1), slice(row, row + 1), slice(column, column + 1)))
 
 
 @pytest.mark.parametrize("kind", ["white", "correlated"])
@@ -34,7 +34,7 @@ def test_it_shows_the_models_own_atoms_where_they_are_used(method, kind):
     assert rms(rebuilt[0], truth - truth.mean()) < 0.75 * rms(parts.patch[0], truth - truth.mean())
     assert len(explorer.parts(pixel(127, 95)).numbers) <= 1
 
-    whole = Block(0, 0, (slice(0, 1), slice(0, 128), slice(0, 96)))
+    whole = Block(0, (slice(0, 1), slice(0, 1), slice(0, 128), slice(0, 96)))
     (usage,) = explorer.usage(parts.numbers[0], whole, lambda _: None)
     assert usage[30, 50] >= abs(parts.weights[0]) / 64
     assert usage[:56].mean() > 20 * usage[72:].mean()

@@ -1,7 +1,7 @@
 import pytest
 from qtpy.QtWidgets import QFileDialog, QPushButton
 
-from napari_sparse_denoise.algorithms import METHODS
+from napari_sparse_denoise.algorithms import METHODS, describe
 from napari_sparse_denoise.widgets.panels.docks import open_panel
 
 
@@ -10,7 +10,7 @@ class Driver:
 
     def __init__(self, viewer, qtbot, method="ksvd"):
         self.viewer, self.qtbot = viewer, qtbot
-        title = METHODS[method].title if method in METHODS else method
+        title = describe(METHODS[method]).title if method in METHODS else method
         self.panel = open_panel(viewer, title)
         self.dock = self.panel.native.parent()
 

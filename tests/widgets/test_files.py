@@ -16,7 +16,7 @@ import napari_sparse_denoise as nsd
 from napari_sparse_denoise.io.sources import only_source
 from napari_sparse_denoise.widgets import files
 from napari_sparse_denoise.widgets.layers.source import FILE_KEY, described
-from napari_sparse_denoise.widgets.panels import method
+from napari_sparse_denoise.widgets.panels import denoise
 from tests.helpers import flat
 
 PLUGIN = "napari-sparse-denoise"
@@ -54,7 +54,7 @@ def test_a_model_is_saved_loaded_and_put_aside(viewer, dock, choose, tmp_path):
 def test_a_result_too_large_for_memory_opens_from_a_store(
     viewer, dock, choose, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(method, "fits_in_memory", lambda *_: False)
+    monkeypatch.setattr(denoise, "fits_in_memory", lambda *_: False)
     image = flat((3, 2, 40, 600))
     source = viewer.add_image(image, axis_labels="zcyx", scale=(2, 1, 0.5, 0.5))
     ui = dock("auto")

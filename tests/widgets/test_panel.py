@@ -8,7 +8,7 @@ from qtpy.QtCore import Qt
 from sklearn.datasets import load_digits
 
 import napari_sparse_denoise as nsd
-from napari_sparse_denoise.algorithms import METHODS
+from napari_sparse_denoise.algorithms import METHODS, describe
 from napari_sparse_denoise.widgets.controls.plots import PlotWindow
 from napari_sparse_denoise.widgets.demo import open_demo
 from tests.helpers import flat, noisy
@@ -19,7 +19,7 @@ def test_every_method_is_under_plugins_and_layers_filter():
     manifest.validate_imports()
     offered = manifest.contributions
     assert [w.display_name for w in offered.widgets] == [
-        *(m.title for m in METHODS.values()),
+        *(describe(m).title for m in METHODS.values()),
         *("Check", "Compare", "Dictionary explorer", "Batch"),
     ]
     (submenu,) = offered.menus["napari/layers/filter"]

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from napari.qt.threading import WorkerBase
 
-from napari_sparse_denoise.algorithms import KSVD
-from napari_sparse_denoise.pipeline.sinks import Sink
+from napari_sparse_denoise.algorithms.ksvd import KSVD
+from napari_sparse_denoise.pipeline.running.sinks import Sink
 from napari_sparse_denoise.widgets.panels import base
-from napari_sparse_denoise.widgets.panels.methods import ksvd
+from napari_sparse_denoise.widgets.panels.registry import ksvd
 from tests.helpers import flat
 
 
@@ -124,7 +124,7 @@ def test_the_process_exits_when_the_viewer_closes_mid_run(leave):
 import napari, numpy as np
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication
-from napari_sparse_denoise.algorithms import KSVD
+from napari_sparse_denoise.algorithms.ksvd import KSVD
 
 def forever(self, tile, state, noise, tick):
     while True:

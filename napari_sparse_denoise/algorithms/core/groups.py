@@ -10,14 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...noise.gaps import Mask
-from ..base import Tick, shared_by
+from ...utils.aliases import Floats, Indices, Mask, Tick
+from ...utils.threads import batches, thread_map
+from ...utils.ticks import shared_by
 from . import simd
 from .jit import kernel
-from .linalg import Floats, Indices
 from .matching import ROWS, Members, Search, match
 from .simd import LANES, RUN, add, load, multiply, splat, store, subtract
-from .threads import batches, thread_map
 
 Triple = tuple[int, int, int]
 
@@ -36,7 +35,7 @@ class Layout(NamedTuple):
     lanes: Floats  # 1 for the lanes of a row that hold a pixel
 
 
-class Sums(NamedTuple):
+class Accumulator(NamedTuple):
     """Weighted patches, and the weight at each patch's corner, from the position `origin` on."""
 
     patches: Floats
@@ -100,17 +99,17 @@ class Grouping:
         self,
         data: Floats,
         groups: list[Members],
-        remove: Callable[[Members, Sums], None],
+        remove: Callable[[Members, Accumulator], None],
         fallback: Floats,
         tick: Tick,
     ) -> Floats:
         """`data` less the average of what `remove` scatters; `fallback` where no patch lies."""
 
-        def one(members: Members, tick: Tick) -> Sums:
+        def one(members: Members, tick: Tick) -> Accumulator:
             origin = int(members.min())
             length = int(members.max()) + self._offsets[-1] + RUN - origin
             patches, weights = np.zeros((2, length), np.float32)
-            sums = Sums(patches, weights, origin, self.layout.runs.copy())
+            sums = Accumulator(patches, weights, origin, self.layout.runs.copy())
             for rows in self._batches(len(members)):
                 remove(members[rows], sums)
                 tick(rows.stop / len(members))
@@ -151,7 +150,7 @@ def gather(image: Floats, members: Members, layout: Layout, rows: Floats) -> Non
 
 @kernel
 def scatter(
-    rows: Floats, members: Members, layout: Layout, factor: float, weight: float, sums: Sums
+    rows: Floats, members: Members, layout: Layout, factor: float, weight: float, sums: Accumulator
 ) -> None:
     """Add ``factor * rows`` to the image where the group came from, with this weight."""
     for lane in range(len(layout.runs)):

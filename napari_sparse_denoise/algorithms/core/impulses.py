@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from ...noise import Gaps, estimate
-from ...noise.gaps import Mask, in_window
+from ...noise import InvalidPixels, estimate
+from ...noise.invalid import in_window
 from ...noise.models import look_up
 from ...noise.outliers import find_impulses
-from ..base import State
-from .linalg import Floats
+from ...utils.aliases import Floats, Mask, State
 
 #: How far away a pixel can change the verdict on another.
 REACH = 11
@@ -19,10 +18,10 @@ REACH = 11
 def describe(blocks: Sequence[Floats]) -> State:
     """What `detect` needs: the salt and pepper values, their share, and the ordinary noise."""
     exact = [block.astype(float) for block in blocks]
-    gaps = Gaps.of(exact)
-    stuck = np.array(gaps.stuck, np.float32)
+    invalid = InvalidPixels.of(exact)
+    stuck = np.array(invalid.stuck, np.float32)
     values = np.concatenate([block[~np.isnan(block)] for block in exact])
-    noise = estimate(exact, "auto", gaps)
+    noise = estimate(exact, "auto", invalid)
     levels = np.unique(np.quantile(values, np.linspace(0, 1, 256))) if len(values) else values
     if noise.is_noiseless or len(levels) < 2:
         # With no noise to measure against, any lone outlier stands out.

@@ -5,27 +5,25 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from ...noise import Values
-from ...noise.gaps import Mask
-from .linalg import Floats
+from ...utils.aliases import Floats, Mask, Values
 
 
-def fill_gaps(values: Values, gaps: Mask, reach: Sequence[int]) -> Values:
-    """Replace gaps by a mean of the nearest good pixels.
+def inpaint(values: Values, invalid: Mask, reach: Sequence[int]) -> Values:
+    """Replace invalid pixels by a mean of the nearest valid ones.
 
-    Beyond `reach` of any good pixel a gap cannot change the result, and becomes zero.
+    Beyond `reach` of any valid pixel, one cannot change the result, and becomes zero.
     """
-    sums = np.stack([np.where(gaps, 0, values), ~gaps])
+    sums = np.stack([np.where(invalid, 0, values), ~invalid])
     for axis, radius in enumerate(reach, start=1):
         weights = np.exp(-np.abs(np.arange(-radius, radius + 1)) * (3 if axis == 1 else 0.7))
         sums = ndimage.correlate1d(sums, weights, axis, mode="constant")
     means = np.divide(sums[0], sums[1], out=np.zeros_like(values), where=sums[1] > 0)
-    return np.where(gaps, means, values)
+    return np.where(invalid, means, values)
 
 
 def filled(block: Floats) -> Floats:
     """A (component, Z, Y, X) block with its NaNs filled."""
     if not np.isnan(block).any():
         return block
-    parts = [fill_gaps(image.astype(float), np.isnan(image), (1, 16, 16)) for image in block]
+    parts = [inpaint(image.astype(float), np.isnan(image), (1, 16, 16)) for image in block]
     return np.array(parts, np.float32)

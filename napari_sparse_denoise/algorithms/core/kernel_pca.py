@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ...noise import Values
+from ...utils.aliases import Values
 
 Kernel = Literal["tanh", "polynomial", "rbf"]
 Solver = Literal["inner-product", "distance", "fixed-point", "ridge"]

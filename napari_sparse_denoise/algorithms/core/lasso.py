@@ -6,7 +6,7 @@ threshold for z, and a step for the multiplier.
 
 import numpy as np
 
-from .linalg import Floats
+from ...utils.aliases import Floats
 from .omp import Codes
 
 _COUPLING = 1.0

@@ -15,12 +15,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...utils.aliases import Floats, Indices
+from ...utils.threads import batches, thread_map
 from . import simd
 from .jit import kernel
 from .lasso import largest_weights, lasso
-from .linalg import Floats, Indices, add_scaled, dot, energies
+from .linalg import add_scaled, dot, energies
 from .omp import Coder, Codes
-from .threads import batches, thread_map
 
 _BATCH = 2048
 # An atom fitted to fewer signals than this would learn their noise.

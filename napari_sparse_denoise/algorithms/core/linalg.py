@@ -8,8 +8,8 @@ to an untiled one.
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ...utils.aliases import Floats, Indices
 from .jit import kernel
 from .simd import (
     LANES,
@@ -26,8 +26,6 @@ from .simd import (
     zeros,
 )
 
-Floats = NDArray[np.float32]
-Indices = NDArray[np.intp]
 Row = int | np.intp
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...utils.aliases import Floats, Indices
 from . import simd
 from .jit import kernel
-from .linalg import Floats, Indices
 from .simd import LANES, fma, greater_bits, if_greater, load, splat, store, subtract
 
 Members = NDArray[np.int32]

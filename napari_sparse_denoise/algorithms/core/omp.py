@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...utils.aliases import Floats, Indices
 from . import simd
 from .jit import kernel
-from .linalg import Floats, Indices, add_scaled, dot, multiply_rows
+from .linalg import add_scaled, dot, multiply_rows
 from .simd import LANES, absolute, add, fma, if_greater, largest, load, multiply, splat, store
 
 # Signals whose correlations are held at once: few enough to stay in the fastest caches.

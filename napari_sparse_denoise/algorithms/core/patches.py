@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ...noise.gaps import all_in_window
+from ...noise.invalid import all_in_window
+from ...utils.aliases import Floats, Indices
+from ...utils.threads import thread_map
 from . import simd
 from .jit import kernel
-from .linalg import Floats, Indices
-from .threads import thread_map
 
 Shape = tuple[int, ...]
 Offsets = NDArray[np.uintp]

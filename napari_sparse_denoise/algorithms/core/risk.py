@@ -9,14 +9,13 @@ to a constant. That holds for correlated noise, and counts what a method learns 
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage, optimize
 
-from ...noise import Values
+from ...utils.aliases import Floats, Values
 from ..base import Noise
-from .linalg import Floats
 
 ALPHA = 0.3
 #: The level of the noise in y + αb.
@@ -31,22 +30,65 @@ _LEAST_WEIGHT = 0.1
 
 
 class Trial(NamedTuple):
-    """One piece of an image. Arrays have axes (component, Z, Y, X)."""
+    """Some denoisers' results for one piece of an image. Arrays have axes (component, Z, Y, X)."""
 
-    noisy: Floats  # y, with NaN where there is no measurement
-    extra: Floats  # b
-    results: Sequence[Floats]  # what each denoiser made of y + αb
-    controls: Sequence[Floats]  # anything like them that was made without b, to cancel chance
-    levels: Floats  # of the noise, in the image's units, which are those of the error
-    weight: float  # how many pieces of the image it stands for
+    target: Any  # y, with NaN where it does not count
+    probe: Any  # b
+    results: Sequence[Any]  # what each denoiser made of y + αb
+    controls: Sequence[Any]  # anything like them that was made without b, to cancel chance
+    levels: Any = 1  # what a unit of these arrays is in the image's, which are those of the error
+    weight: float = 1  # how many pieces of the image it stands for
+    variance: Any = 1  # of the noise in y
+
+    def counted(self, array: Any) -> Values:
+        """The values of the pixels that count, in the image's units."""
+        return (np.asarray(array, float) * self.levels)[~np.isnan(self.target)]
 
 
-def recorrupt(noisy: Floats, extra: Floats) -> Floats:
+class Errors(NamedTuple):
+    """Means over the pixels, in the image's units, with an entry for each denoiser.
+
+    Attributes
+    ----------
+    squared
+        Its squared error. All share an offset, as uncertain as the noise's `variance`.
+    passed
+        The covariance of its result with the noise.
+    """
+
+    squared: Values
+    passed: Values
+    variance: float
+
+    @property
+    def relative(self) -> Values:
+        return self.squared / (self.variance or 1)
+
+
+def recorrupt(noisy: Floats, probe: Floats) -> Floats:
     """y + αb, scaled back to noise of unit variance."""
-    return np.asarray((noisy + ALPHA * extra) / LEVEL, np.float32)
+    return np.asarray((noisy + ALPHA * probe) / LEVEL, np.float32)
 
 
-def best_blend(trials: Sequence[Trial], noise: Noise, caution: Values) -> Values:
+def estimate_errors(trials: Sequence[Trial]) -> Errors:
+    """‖f(y + αb) − y‖² + 2⟨b, f(y + αb) − control⟩/α − the variance, for each denoiser f."""
+    misfit, passed = np.zeros((2, len(trials[0].results)))
+    variance = pixels = 0.0
+    for trial in trials:
+        counted, weight = trial.counted, trial.weight
+        probe = counted(trial.probe)
+        for i, (result, control) in enumerate(zip(trial.results, trial.controls, strict=True)):
+            misfit[i] += weight * np.sum(counted(result - trial.target) ** 2)
+            passed[i] += weight * probe @ counted(result - control) / ALPHA
+        variance += weight * np.sum(
+            counted(np.sqrt(trial.variance * np.ones(trial.probe.shape))) ** 2
+        )
+        pixels += weight * len(probe)
+    pixels = pixels or 1
+    return Errors((misfit + 2 * passed - variance) / pixels, passed / pixels, variance / pixels)
+
+
+def best_blend(trials: Sequence[Trial], errors: Errors, noise: Noise, caution: Values) -> Values:
     """Weights for the denoisers.
 
     The estimate is only as good as the noise model, and has noise of its own. So the weights
@@ -55,28 +97,28 @@ def best_blend(trials: Sequence[Trial], noise: Noise, caution: Values) -> Values
     """
     count = len(caution)
     overlap, chance = np.zeros((2, count, count))
-    gain, passed, total = np.zeros(count), np.zeros((len(_BANDS) + 1, count)), 0.0
+    passed, total = np.zeros((len(_BANDS) + 1, count)), 0.0
     plain = all(kind.autocovariance.size == 1 for kind in noise)
-    for noisy, extra, results, controls, all_levels, weight in trials:
-        good = ~np.isnan(noisy)
-        levels = all_levels[good].astype(float)
+    for trial in trials:
+        probe, weight = trial.probe, trial.weight
+        levels = trial.counted(np.ones(probe.shape))
         changes, expected = (
-            np.array([(other - first)[good] * levels for other in others])
-            for first, *others in (results, controls)
+            np.array([trial.counted(other - first) for other in others])
+            for first, *others in (trial.results, trial.controls)
         )
         surprise = (changes - expected) / ALPHA
-        blurs = [ndimage.gaussian_filter(extra, (0, 0, width, width)) for width in _BANDS]
-        bands = -np.diff([band[good] * levels for band in (extra, *blurs)], axis=0, append=0)
+        blurs = [ndimage.gaussian_filter(probe, (0, 0, width, width)) for width in _BANDS]
+        bands = -np.diff([trial.counted(band) for band in (probe, *blurs)], axis=0, append=0)
         overlap += weight * changes @ changes.T
-        gain += weight * changes @ ((noisy - results[0])[good] * levels)
         passed += weight * bands @ surprise.T
         chance += weight**2 * sum(part * levels**2 @ part.T for part in (changes, surprise))
-        total += weight * levels @ levels
+        total += weight * float(levels @ levels)
         plain &= bool(levels.max(initial=0) <= 1.2 * levels.min(initial=np.inf))
     if not overlap.any():
         return np.r_[1, np.zeros(count)]
 
-    gain = (gain - passed.sum(axis=0)) / total
+    # The error is quadratic in the weights, so each denoiser's own gives its linear term.
+    gain = (errors.relative[0] - errors.relative[1:] + np.diag(overlap) / total) / 2
     wrong_model = caution * passed * np.array(_PLAIN_DOUBT if plain else _DOUBT)[:, None] / total
     grain = np.clip(max(kind.autocovariance.sum() for kind in noise), 1, 10)
     doubt = wrong_model.T @ wrong_model + _STANDARD_ERRORS**2 * grain * chance / total**2

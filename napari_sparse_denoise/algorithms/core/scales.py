@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .linalg import Floats
+from ...utils.aliases import Floats
 
 #: The filter applied before halving, and transposed for enlarging.
 WEIGHTS = np.array([1, 3, 3, 1]) / 8

@@ -8,8 +8,8 @@ of a spot to what was removed there, which makes its intensity unbiased.
 import numpy as np
 from scipy import ndimage
 
-from ...noise import UnitNoise, Values
-from .linalg import Floats
+from ...noise import UnitNoise
+from ...utils.aliases import Floats, Values
 
 # Of a diffraction-limited spot that is well sampled, in pixels along Z, Y and X.
 _WIDTHS = np.array([1, 1.3, 1.3])
@@ -18,6 +18,13 @@ _ANGLES = np.linspace(0, 2 * np.pi, 12, endpoint=False)
 _RING = np.rint(4.4 * np.array([np.sin(_ANGLES), np.cos(_ANGLES)])).astype(int)
 # In noise levels. Gaussian noise has a peak this high at a few pixels in a million.
 _SIGNIFICANCE = 4.5
+
+
+def reach(spans_depth: bool) -> tuple[int, ...]:
+    """How far a pixel bears on a spot's test and its light: the filter twice, and the ring."""
+    depth, width, _ = (2 * np.rint(3 * _WIDTHS)).astype(int).tolist()
+    # Along Z the filter's weight has faded within half of that.
+    return depth // 2 if spans_depth else 0, *[width + int(_RING.max())] * 2
 
 
 def least_height(residual: Values, noise: UnitNoise, spans_depth: bool) -> float:

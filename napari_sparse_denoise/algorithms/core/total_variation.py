@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ...utils.aliases import Floats
 from .jit import kernel
-from .linalg import Floats
 
 
 def chambolle(plane: Floats, weight: float, n_iter: int) -> Floats:

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...noise import UnitNoise
+from ...utils.aliases import Floats
 from . import simd
 from .dictionaries import unit_rows
-from .linalg import Floats, multiply
+from .linalg import multiply
 
 # Directions with less noise than this are amplified no further. The estimate is not that exact,
 # and a camera's odd noisy pixel, which is not blurred like the rest, would pass for detail.

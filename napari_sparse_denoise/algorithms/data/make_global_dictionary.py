@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from skimage import color, data, util
 
+from ...utils.threads import thread_pool
 from ..core.dictionaries import GLOBAL_FILE, dct_dictionary
 from ..core.learning import learn_dictionary
 from ..core.linalg import energies
 from ..core.patches import sample_patches
-from ..core.threads import thread_pool
 
 IMAGES = (
     "astronaut",

@@ -11,10 +11,9 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ...algorithms.core.quiet import ignoring
+from ...utils.aliases import Tick
+from ...utils.quiet import ignoring
 from ..dataset import Dataset
-
-Tick = Callable[[float], None]
 
 
 class Options(BaseModel):

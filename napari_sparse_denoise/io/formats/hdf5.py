@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...pipeline.axes import guess_axes
-from ...pipeline.image import Window
+from ...pipeline.view.axes import guess_axes
+from ...utils.aliases import Window
 from ..arrays import calibrated, gathered
 from ..dataset import Axis, Dataset, even_step, plain
 from .base import CUT_SHORT, Entry, Format, explained, library

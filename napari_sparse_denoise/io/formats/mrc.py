@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ...utils.aliases import Tick
 from ..arrays import RawArray, check_memory, pieces
 from ..dataset import Axis, Dataset
-from .base import CUT_SHORT, Entry, Format, Options, Tick, check_letters, check_type, library
+from .base import CUT_SHORT, Entry, Format, Options, check_letters, check_type, library
 
 _TYPES = {0: "i1", 1: "i2", 2: "f4", 6: "u2", 12: "f2"}
 _OTHER_MODES = {3: "complex", 4: "complex", 16: "RGB", 101: "4-bit"}

@@ -12,11 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from ...pipeline.sinks import cast
+from ...pipeline.running.sinks import cast
+from ...utils.aliases import Tick
 from ..arrays import check_memory, pieces
 from ..dataset import Axis, Dataset
 from ..rounding import Totals
-from .base import CUT_SHORT, Entry, Format, Options, Tick, check_letters, check_type, library
+from .base import CUT_SHORT, Entry, Format, Options, check_letters, check_type, library
 
 _UNITS = {"millimeter": "mm", "micrometer": "micron", "meter": "meter"}
 _TIMES = {"second": "sec", "millisecond": "msec", "microsecond": "usec"}

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ...algorithms.base import in_turn
-from ...pipeline.axes import guess_axes
-from ...pipeline.image import Window
-from ...pipeline.sinks import cast
-from ...pipeline.tiles import grid
+from ...pipeline.running.sinks import cast
+from ...pipeline.view.axes import guess_axes
+from ...pipeline.view.tiles import grid
+from ...utils.aliases import Tick, Window
+from ...utils.ticks import in_turn
 from ..arrays import Transposed, calibrated
 from ..dataset import Axis, Dataset, plain
-from .base import Entry, Format, Options, Tick, check_letters, library
+from .base import Entry, Format, Options, check_letters, library
 
 _ORDER = "TQCSZYX"
 _TYPES = {"T": "time", "C": "channel", "S": "channel", "Z": "space", "Y": "space", "X": "space"}

@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from ...pipeline.axes import guess_axes
-from ...pipeline.sinks import cast
+from ...pipeline.running.sinks import cast
+from ...pipeline.view.axes import guess_axes
+from ...utils.aliases import Tick
 from ..arrays import RawArray, pieces
 from ..dataset import Dataset, plain
-from .base import Entry, Format, Options, Tick, check_letters, library
+from .base import Entry, Format, Options, check_letters, library
 from .palettes import through_palette
 
 # Where a PNG states its bit depth and colour type.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import ImageColor
 
-from ...pipeline.axes import guess_axes
+from ...pipeline.view.axes import guess_axes
 from ..arrays import check_memory
 from ..dataset import Dataset, even_step, plain
 from .base import CUT_SHORT, Entry, Format, library

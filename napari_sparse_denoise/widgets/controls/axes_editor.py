@@ -5,7 +5,7 @@ from typing import Any, ClassVar, cast
 from magicgui.widgets import ComboBox, Container, Widget
 from napari.layers import Image
 
-from ...pipeline.axes import AXIS_NAMES
+from ...pipeline.view.axes import AXIS_NAMES
 from ..layers.source import finest, layer_axes
 from .layout import dropdown, row, tooltip
 

@@ -7,7 +7,7 @@ from magicgui.widgets import CheckBox, Container, FloatSpinBox, LineEdit, Widget
 from pydantic.fields import FieldInfo
 
 from ...noise import PoissonGaussianNoise
-from ...pipeline.settings import Settings
+from ...pipeline.settings import Execution, Settings
 from .layout import dropdown, row, tooltip
 
 
@@ -40,7 +40,7 @@ class Form(Container[Widget]):
 
 def shared_fields(*names: str) -> dict[str, FieldInfo]:
     """Some of the settings that all methods share, or of a camera's numbers."""
-    fields = Settings.model_fields | PoissonGaussianNoise.model_fields
+    fields = Settings.model_fields | Execution.model_fields | PoissonGaussianNoise.model_fields
     return {name: fields[name] for name in names}
 
 

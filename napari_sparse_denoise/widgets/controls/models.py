@@ -6,6 +6,7 @@ from magicgui.widgets import CheckBox, Container, PushButton, Widget
 from psygnal import Signal
 from qtpy.QtWidgets import QFileDialog
 
+from ...algorithms import describe
 from ...pipeline.model import Model, load_model
 from .layout import ask_where, group, message_line, tooltip
 
@@ -68,7 +69,7 @@ class ModelControls(Container[Widget]):
         except (OSError, ValueError) as error:
             self.reported.emit(str(error))
             return
-        title, strength = model.method.title, model.settings.strength
+        title, strength = describe(model.method).title, model.settings.strength
         self.description.value = f"Using {Path(name).name}: {title} at strength {strength:g}."
         self.use(model, Path(name))
 

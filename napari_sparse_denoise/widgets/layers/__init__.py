@@ -1,1 +1,1 @@
-"""Reading what a job needs from layers, and adding the layers that it makes."""
+"""Reading what a task needs from layers, and adding the layers that it makes."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ...io.arrays import Calibrated
 from ...io.dataset import Axis, Dataset, plain
-from ...pipeline.axes import guess_axes
+from ...pipeline.view.axes import guess_axes
 from .source import FILE_KEY, METADATA_KEY
 
 

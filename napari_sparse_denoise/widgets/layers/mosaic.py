@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ...algorithms.core.linalg import Floats
+from ...utils.aliases import Floats
 
 _OUTLINE = (0, 200, 255)
 

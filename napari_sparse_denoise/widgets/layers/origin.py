@@ -12,7 +12,7 @@ from napari.viewer import ViewerModel
 
 from ...io.records import read_record
 from ...pipeline.model import Model
-from ...pipeline.record import Record
+from ...pipeline.storing.record import Record
 from .source import METADATA_KEY, finest
 
 

@@ -9,7 +9,7 @@ from napari.viewer import ViewerModel
 from numpy.typing import NDArray
 from qtpy.QtCore import QTimer
 
-from ...algorithms.core.linalg import Floats
+from ...utils.aliases import Floats
 from .mosaic import mosaic
 from .source import FILE_KEY, METADATA_KEY, Appearance
 

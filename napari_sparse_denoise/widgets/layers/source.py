@@ -1,4 +1,4 @@
-"""What a job needs from an image layer, captured on the main thread before it starts."""
+"""What a task needs from an image layer, captured on the main thread before it starts."""
 
 import copy
 import itertools
@@ -15,9 +15,9 @@ from napari.viewer import ViewerModel
 
 from ...io.dataset import Dataset, without_values
 from ...io.formats import tiff
-from ...pipeline.axes import guess_axes
-from ...pipeline.image import Image as Arranged
-from ...pipeline.image import Window
+from ...pipeline.view.array import ArrayView
+from ...pipeline.view.axes import guess_axes
+from ...utils.aliases import Window
 
 METADATA_KEY = "sparse_denoise"
 #: Under this a layer keeps its file's `Dataset`, without values, for when it is saved.
@@ -119,12 +119,12 @@ def channel_in_view(viewer: ViewerModel, layer: Image, axes: str) -> int:
     """The number of the channel under the sliders."""
     point = np.rint(layer.world_to_data(viewer.dims.point)).astype(int)
     indices = np.clip([*point, 0][: len(axes)], 0, np.subtract(finest(layer).shape, 1))
-    return Arranged(finest(layer), axes).split(tuple(slice(i, i + 1) for i in indices))[0][0]
+    return ArrayView(finest(layer), axes).split(tuple(slice(i, i + 1) for i in indices))[0][0]
 
 
 @dataclass(frozen=True)
 class Appearance:
-    """Where a layer lay and how it looked when a job started. It may be gone by the end."""
+    """Where a layer lay and how it looked when a task started. It may be gone by the end."""
 
     name: str
     placement: dict[str, Any]

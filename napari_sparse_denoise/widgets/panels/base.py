@@ -1,4 +1,4 @@
-"""What all panels share: one job at a time, and the choice of a layer and its axes."""
+"""What all panels share: one task at a time, and the choice of a layer and its axes."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,8 +18,8 @@ from .docks import open_panel
 from .worker import Cancelled, Task
 
 
-class JobPanel(Container[Widget]):
-    """Runs a job off the main thread. A subclass lays out the three controls that this makes."""
+class TaskPanel(Container[Widget]):
+    """Runs a task off the main thread. A subclass lays out the three controls that this makes."""
 
     def __init__(self) -> None:
         super().__init__(labels=False)
@@ -50,9 +50,9 @@ class JobPanel(Container[Widget]):
             self.status.value = str(error)
 
     def _launch(
-        self, title: str, job: Callable[[ProgressCallback], Any], on_success: Callable[[Any], None]
+        self, title: str, work: Callable[[ProgressCallback], Any], on_success: Callable[[Any], None]
     ) -> None:
-        self._task = Task(title, job, self._show_progress, partial(self._end, on_success))
+        self._task = Task(title, work, self._show_progress, partial(self._end, on_success))
         self._show_progress(Progress(0, "Starting"))
         self._refresh()
         self._task.start()
@@ -92,7 +92,7 @@ class JobPanel(Container[Widget]):
             self._task.cancel()
 
 
-class LayerPanel(JobPanel):
+class LayerPanel(TaskPanel):
     """A panel that works on an image layer. A subclass lays out `_inputs`, then calls `_ready`."""
 
     def __init__(self, viewer: Viewer, label: str, purpose: str) -> None:
@@ -164,13 +164,13 @@ class LayerPanel(JobPanel):
             self._advise()
 
     def _launch(
-        self, title: str, job: Callable[[ProgressCallback], Any], on_success: Callable[[Any], None]
+        self, title: str, work: Callable[[ProgressCallback], Any], on_success: Callable[[Any], None]
     ) -> None:
         self._outputs.uncover()
-        super()._launch(title, job, on_success)
+        super()._launch(title, work, on_success)
 
     def _advise(self) -> None:
-        """Say what to do next, now that what was said of the last job no longer applies."""
+        """Say what to do next, now that what was said of the last task no longer applies."""
         if not self.running:
             self.status.value = self._advice()
         self._refresh()

@@ -9,16 +9,17 @@ from magicgui.types import FileDialogMode
 from magicgui.widgets import FileEdit, LineEdit, PushButton
 from qtpy.QtWidgets import QPlainTextEdit
 
-from ...algorithms import METHODS
-from ...io.batch import Recipe, Report, run_batch
+from ...algorithms import METHODS, describe
+from ...io.batch import Job, Report, run_batch
 from ...io.formats import WRITTEN, Options
 from ...io.naming import pair_up
 from ...pipeline.model import load_model
 from ...pipeline.progress import Progress, ProgressCallback
+from ...pipeline.recipe import Recipe
 from ...pipeline.settings import validated
 from ..controls.form import Form, shared_fields
 from ..controls.layout import dropdown, group, row, tooltip
-from .base import JobPanel
+from .base import TaskPanel
 from .worker import Cancelled
 
 _SAVED_MODEL = "a saved model"
@@ -38,7 +39,7 @@ class _Request:
     options: Options
 
 
-class BatchPanel(JobPanel):
+class BatchPanel(TaskPanel):
     """Runs a method or a saved model over every image in a folder, as ``sparse-denoise run``."""
 
     def __init__(self) -> None:
@@ -62,7 +63,10 @@ class BatchPanel(JobPanel):
             tooltip="Where the results go.",
         )
         self.method = dropdown(
-            choices=[*((kind.title, name) for name, kind in METHODS.items()), (_SAVED_MODEL, "")],
+            choices=[
+                *((describe(kind).title, name) for name, kind in METHODS.items()),
+                (_SAVED_MODEL, ""),
+            ],
             label="Method",
             tooltip=tooltip(
                 "A method learns from each image anew. A model, saved from a method's panel, "
@@ -172,7 +176,7 @@ def _chosen(chooser: FileEdit) -> Path:
 
 def _work(request: _Request, reports: list[Report], show: ProgressCallback) -> None:
     method = load_model(request.method) if isinstance(request.method, Path) else request.method
-    recipe = Recipe(method, request.keywords, request.axes)
+    job = Job(Recipe.of(method, **request.keywords), request.options, request.axes)
     keep_type = request.options.keep_type
     pairs = pair_up(
         [request.inputs],
@@ -187,5 +191,5 @@ def _work(request: _Request, reports: list[Report], show: ProgressCallback) -> N
         show(Progress(done, f"{number + 1} of {len(pairs)}, {pairs[number][0].name}: {done.stage}"))
 
     # One by one, so that the panel can list them as they come.
-    for report in run_batch(pairs, recipe, request.options, progress):
+    for report in run_batch(pairs, job, progress):
         reports.append(report)

@@ -11,10 +11,10 @@ from napari.viewer import Viewer
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
 
 from ...algorithms import METHODS
-from ...noise.models import figure
 from ...pipeline.progress import ProgressCallback
 from ...pipeline.settings import NOISE_KEYWORDS, with_camera
-from ...quality.compare import TITLES, USUAL, Comparison, Contest, Entry
+from ...quality.compare import TITLES, USUAL, Comparer, Comparison, Entry
+from ...utils.text import format_number
 from ..controls.form import Form, shared_fields, strength_box
 from ..controls.layout import add_collapsed, group, row
 from ..layers.source import finest, layer_spacing, region_in_view
@@ -90,7 +90,7 @@ class ComparePanel(LayerPanel):
         with self._refusals():
             layer, axes = self._source()
             strength, settings = round(self.strength.value, 6), self.advanced.values()
-            contest = Contest(
+            comparer = Comparer(
                 finest(layer),
                 [name for name, box in self.methods.items() if box.value],
                 axes=axes,
@@ -116,7 +116,7 @@ class ComparePanel(LayerPanel):
             def work(progress: ProgressCallback) -> Comparison:
                 from ...quality import plots  # noqa: F401  Here its slow import stalls nothing.
 
-                return contest.run(region, progress)
+                return comparer.run(region, progress)
 
             self.outcome = None
             self._launch("Comparing", work, self._show)
@@ -129,7 +129,9 @@ class ComparePanel(LayerPanel):
                 [f"{entry.score.psnr:.2f}", f"{entry.score.ssim:.3f}"] if entry.score else ["", ""]
             )
             seconds = f"{entry.seconds:.2f}" if entry.name else ""
-            for column, text in enumerate([entry.title, figure(entry.error), *scores, seconds]):
+            for column, text in enumerate(
+                [entry.title, format_number(entry.error), *scores, seconds]
+            ):
                 item = QTableWidgetItem(text)
                 item.setToolTip(entry.label)
                 self.table.setItem(number, column, item)

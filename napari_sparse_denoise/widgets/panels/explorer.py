@@ -11,14 +11,14 @@ from napari.layers import Image
 from napari.utils import Colormap
 from napari.viewer import Viewer
 
-from ...algorithms import METHODS
-from ...algorithms.core.linalg import Floats
+from ...algorithms import METHODS, describe
 from ...algorithms.patchwise import PatchMethod
-from ...pipeline.image import Block
 from ...pipeline.plan import Plan
 from ...pipeline.progress import Progress, ProgressCallback
+from ...pipeline.view.array import Block
 from ...quality.dictionary import Explorer, Parts, Stage
 from ...quality.plots import draw_learning
+from ...utils.aliases import Floats
 from ..controls.layout import dropdown, group, row
 from ..controls.plots import Plot
 from ..layers.mosaic import atom_at, mosaic, outlined
@@ -48,7 +48,9 @@ class ExplorerPanel(LayerPanel):
         self._atom: int | None = None
         self._mapped: Block | None = None
         kinds = [
-            (kind.title, name) for name, kind in METHODS.items() if issubclass(kind, PatchMethod)
+            (describe(kind).title, name)
+            for name, kind in METHODS.items()
+            if issubclass(kind, PatchMethod)
         ]
         self.method = dropdown(
             choices=kinds,
@@ -69,11 +71,11 @@ class ExplorerPanel(LayerPanel):
 
     def explore(self, layer: Image, plan: Plan) -> None:
         """Learn the dictionary of the channel in view, as this plan would."""
-        self.take(layer, plan.image.axes)
+        self.take(layer, plan.view.axes)
         self.method.value = plan.method.name
         self._explored, self._look = layer, Appearance.of(layer)
         self._rounds = plan.method.model_dump()["n_iter"]
-        channel = channel_in_view(self._viewer, layer, plan.image.axes)
+        channel = channel_in_view(self._viewer, layer, plan.view.axes)
         stages, pause = [], _SECONDS / max(10, self._rounds)
 
         def watch(stage: Stage) -> None:
@@ -99,7 +101,7 @@ class ExplorerPanel(LayerPanel):
             return
         atom = atom_at(explorer.atoms.shape, *mosaic_position(self._mosaic, position))
         index = np.rint(self._explored.world_to_data(position)).astype(int)
-        shape = explorer.image.shape
+        shape = explorer.view.shape
         with self._refusals():
             if atom is not None:
                 self._atom, self._mapped = atom, None
@@ -108,7 +110,7 @@ class ExplorerPanel(LayerPanel):
             elif all(0 <= i < size for i, size in zip(index, shape, strict=False)):
                 region = (
                     *(slice(i, i + 1) for i in index),
-                    *explorer.image.everything()[len(index) :],
+                    *explorer.view.everything()[len(index) :],
                 )
                 self._show_parts(explorer.parts(self._block(region)))
 
@@ -176,12 +178,15 @@ class ExplorerPanel(LayerPanel):
 
     def _block(self, region: tuple[slice, ...]) -> Block:
         assert self.explorer
-        channels, frames, window = self.explorer.image.split(region)
-        if channels != [self.explorer.channel] or len(frames) > 1:
+        channels, window = self.explorer.view.split(region)
+        if channels != [self.explorer.channel] or any(
+            part.stop - part.start > 1 and letter not in self.explorer.span.value
+            for part, letter in zip(window, "TZ", strict=False)
+        ):
             raise ValueError(
                 "This dictionary is another channel's. Press Learn for the one in view."
             )
-        return Block(channels[0], frames[0], window)
+        return Block(channels[0], window)
 
     def _map_usage(self) -> None:
         """Map the chosen atom over the plane in view, unless that is what is shown."""
@@ -191,7 +196,7 @@ class ExplorerPanel(LayerPanel):
         if self._explored not in self._viewer.layers or self._viewer.dims.ndisplay == 3:
             return
         with self._refusals():
-            region = region_in_view(self._viewer, self._explored, explorer.image.axes, _MOST_MAPPED)
+            region = region_in_view(self._viewer, self._explored, explorer.view.axes, _MOST_MAPPED)
             if (block := self._block(region)) == self._mapped:
                 return
 
@@ -227,8 +232,8 @@ class ExplorerPanel(LayerPanel):
 
     def _overlay(self, values: Floats, block: Block, what: str, limit: float) -> None:
         assert self.explorer
-        image = self.explorer.image
-        data = image.arrange(values[None])
+        image = self.explorer.view
+        data = image.arrange(self.explorer.span.run(values[None]))
         corner = [part.start for part in image.key(block)]
         if "S" in image.axes:
             data, corner = data[..., 0], corner[:-1]

@@ -11,18 +11,21 @@ from napari.layers import Image
 from napari.viewer import ViewerModel
 from numpy.typing import NDArray
 
+from ...algorithms import ImpulseFilter, describe
 from ...io.arrays import pieces
 from ...io.formats import Options
 from ...io.formats.ome_zarr import read_levels
 from ...io.identity import stamp
-from ...io.results import write_result
+from ...io.results import before_writing, open_result
 from ...noise import NoiseModel
-from ...pipeline.backing import files_behind
-from ...pipeline.lazy import as_dask
-from ...pipeline.model import Model, channel_labels
-from ...pipeline.plan import ModelPlan, Plan
+from ...pipeline.model import Model
+from ...pipeline.plan import Plan
 from ...pipeline.progress import Progress, ProgressCallback
-from ...pipeline.record import Record
+from ...pipeline.recording import record_of_run
+from ...pipeline.storing.record import Record
+from ...pipeline.view.backing import files_behind
+from ...pipeline.view.lazy import as_dask
+from ...utils.text import channel_labels
 from ..layers.calibration import dataset_of
 from ..layers.origin import Origin
 from ..layers.outputs import Outputs
@@ -58,19 +61,19 @@ class Run:
         preview: bool,
         store: Path | None = None,
     ) -> None:
-        image = plan.image
+        view = plan.view
         self._source, self._plan = layer, plan
-        self._region = region_in_view(viewer, layer, image.axes) if preview else None
+        self._region = region_in_view(viewer, layer, view.axes) if preview else None
         self._look = Appearance.of(layer)
-        channels = image.split(self._region or image.everything())[0]
-        self._channels = channels if image.n_channels > 1 else None
-        self._channel_in_view = channel_in_view(viewer, layer, image.axes)
+        channels = view.split(self._region or view.everything())[0]
+        self._channels = channels if view.n_channels > 1 else None
+        self._channel_in_view = channel_in_view(viewer, layer, view.axes)
         self._store = store
         self._dataset = None
         if store is not None:
             attributes = self._look.geometry() | {"rgb": layer.rgb}
             attributes["metadata"] = {FILE_KEY: self._look.file}
-            self._dataset = dataset_of(image.data, attributes, image.axes)
+            self._dataset = dataset_of(view.data, attributes, view.axes)
         self._started = time.perf_counter()
 
     def work(self, progress: ProgressCallback) -> Outcome:
@@ -83,19 +86,20 @@ class Run:
                 raise ValueError("the layer was changed while it was being denoised; run it again")
 
         if self._store and self._dataset:
-            model, _ = write_result(
-                plan, self._dataset, self._store, Options(), None, progress, check_unchanged
-            )
-            levels = _levels(self._store, self._dataset.letters)
-            return Outcome(levels, model, Record.of(plan, model), None)
+            edges = plan.tile_edges()
+            with open_result(plan.view, edges, self._dataset, self._store, Options()) as file:
+                model = plan.run_into(file, before_writing(progress))
+                check_unchanged()
+                file.finish(record := record_of_run(plan, model), None, progress)
+            return Outcome(_levels(self._store, self._dataset.letters), model, record, None)
         data, model = plan.preview(region, progress) if region else plan.run(progress)
         check_unchanged()
-        changed = plan.changes(data, region) if plan.method.raw_values else None
-        return Outcome(data, model, Record.of(plan, model, region), changed)
+        changed = plan.changes(data, region) if isinstance(plan.method, ImpulseFilter) else None
+        return Outcome(data, model, record_of_run(plan, model, region), changed)
 
     def _state(self, progress: ProgressCallback) -> object:
         """What changes if the layer is edited in place. A copy might not fit in memory."""
-        data = self._plan.image.data
+        data = self._plan.view.data
         if hasattr(data, "dask"):
             return stamp(files_behind(data))
         part, checksum = data[self._region] if self._region else data, 0
@@ -109,10 +113,10 @@ class Run:
         seconds = time.perf_counter() - self._started
         record = outcome.record.model_dump()
         result = None
-        outputs.title = outcome.model.method.title
+        outputs.title = describe(outcome.model.method).title
         if self._region:
             outputs.add_preview(outcome.data, self._look, record)
-            local = self._plan.image.is_lazy and not isinstance(self._plan, ModelPlan)
+            local = self._plan.previews_locally
             done = "Previewed, learning from this part alone," if local else "Previewed"
         else:
             result = outputs.add_result(outcome.data, self._look, record, self._source)
@@ -135,7 +139,7 @@ class Run:
 
     def noise(self, outcome: Outcome) -> dict[str, NoiseModel]:
         """The noise of each channel, under names that tell them apart."""
-        names = channel_labels(self._channels, self._plan.image.n_colours)
+        names = channel_labels(self._channels, self._plan.view.n_colours)
         return dict(zip(names, outcome.model.noise, strict=True))
 
 

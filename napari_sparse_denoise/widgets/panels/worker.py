@@ -1,4 +1,4 @@
-"""Running one job off the main thread, with progress and a Cancel that stops it."""
+"""Running one task off the main thread, with progress and a Cancel that stops it."""
 
 import logging
 from collections.abc import Callable
@@ -13,13 +13,13 @@ _POLL_MS = 100
 
 
 class Cancelled(Exception):
-    """Raised inside a job to stop it."""
+    """Raised inside a task to stop it."""
 
 
 class Task:
-    """Runs ``job(progress)`` in a napari worker; its callbacks run on the main thread.
+    """Runs ``work(progress)`` in a napari worker; its callbacks run on the main thread.
 
-    `on_end` is called once with the job's result or the exception that ended it. Exceptions
+    `on_end` is called once with the task's result or the exception that ended it. Exceptions
     travel as values, because napari's workers lose a `RuntimeError` and, on PySide6, add an
     error of their own to any other.
     """
@@ -27,14 +27,14 @@ class Task:
     def __init__(
         self,
         title: str,
-        job: Callable[[ProgressCallback], Any],
+        work: Callable[[ProgressCallback], Any],
         on_progress: Callable[[Progress], None],
         on_end: Callable[[Any], None],
     ) -> None:
-        self._title, self._job, self._on_progress, self._on_end = title, job, on_progress, on_end
+        self._title, self._work, self._on_progress, self._on_end = title, work, on_progress, on_end
         self._progress = Progress(0, "Starting")
         self._outcome: Any = Cancelled()
-        # Polled, so that a job that ticks thousands of times cannot flood the event loop.
+        # Polled, so that a task that ticks thousands of times cannot flood the event loop.
         self._timer = QTimer()
         self._timer.timeout.connect(self._poll)
         self._worker = create_worker(self, _start_thread=False)
@@ -47,7 +47,7 @@ class Task:
 
     def __call__(self) -> None:
         try:
-            self._outcome = self._job(self._report)
+            self._outcome = self._work(self._report)
         except Exception as error:
             if not isinstance(error, Cancelled | ValueError | MemoryError | OSError):
                 logging.getLogger(__name__).exception("%s failed", self._title)
@@ -84,5 +84,5 @@ class Task:
         outcome, self._outcome = self._outcome, None
         on_end = self._on_end
         # napari keeps every worker until its window closes, and these hold layers and arrays.
-        del self._job, self._on_progress, self._on_end
+        del self._work, self._on_progress, self._on_end
         on_end(Cancelled() if self.cancelled else outcome)

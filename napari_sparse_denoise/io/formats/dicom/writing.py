@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ....algorithms.core.quiet import ignoring
+from ....utils.aliases import Tick
+from ....utils.quiet import ignoring
 from ...dataset import Dataset
 from ...identity import stamp
 from ...rounding import Totals
-from ..base import Options, Tick, explained, library
+from ..base import Options, explained, library
 from .reading import Origin, physical
 from .tags import Tags, load
 

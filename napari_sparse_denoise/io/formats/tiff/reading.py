@@ -12,8 +12,8 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
-from ....pipeline.axes import guess_axes
-from ....pipeline.image import Window
+from ....pipeline.view.axes import guess_axes
+from ....utils.aliases import Window
 from ...arrays import Calibrated, RawArray, RawPlanes, check_memory, loaded
 from ...dataset import Axis, Dataset, plain
 from ..base import Entry, explained, library

@@ -8,9 +8,10 @@ from typing import Any
 import tifffile
 from numpy.typing import NDArray
 
+from ....utils.aliases import Tick
 from ...arrays import nbytes, pieces
 from ...dataset import Dataset
-from ..base import Options, Tick
+from ..base import Options
 from . import imagej, ome
 
 OME_TYPES = ("int8", "int16", "int32", "uint8", "uint16", "uint32", "float32", "float64")

@@ -8,14 +8,14 @@ from magicgui.widgets import PushButton
 from napari.layers import Image
 from napari.viewer import Viewer
 
-from ...algorithms import Method
+from ...algorithms import ImpulseFilter, Method, describe
 from ...algorithms.patchwise import PatchMethod
 from ...io.naming import check_apart
 from ...noise import NoiseModel
-from ...pipeline.backing import files_behind
-from ...pipeline.plan import ModelPlan, Plan
+from ...pipeline.plan import Plan
+from ...pipeline.running.sinks import fits_in_memory
 from ...pipeline.settings import NOISE_KEYWORDS, with_camera
-from ...pipeline.sinks import fits_in_memory
+from ...pipeline.view.backing import files_behind
 from ..controls.form import Form, shared_fields, strength_box
 from ..controls.layout import add_collapsed, ask_where, group, row
 from ..controls.models import ModelControls
@@ -31,7 +31,7 @@ _MEMORY_SHARE = 0.5
 _GENERAL = ("span_time", "seed", "tile_size", "threads")
 
 
-class Panel(LayerPanel):
+class DenoisePanel(LayerPanel):
     """Pick a layer, say what its axes are, and preview or denoise it with `method`."""
 
     method: ClassVar[type[Method]]
@@ -84,8 +84,8 @@ class Panel(LayerPanel):
             optional=True,
         )
 
-        # A method that sees raw values has no use for a noise level, a strength or examples.
-        uses_noise = not self.method.raw_values
+        # An impulse filter has no use for a noise level, a strength or examples.
+        uses_noise = not issubclass(self.method, ImpulseFilter)
         self.advanced = Form(
             self.method.model_fields | shared_fields(*NOISE_KEYWORDS * uses_noise, *_GENERAL)
         )
@@ -158,7 +158,7 @@ class Panel(LayerPanel):
         layer, axes = self._source()
         if model := self.models.model:
             check = self.models.check_noise.value
-            return ModelPlan(finest(layer), model, axes=axes, check_noise=check)
+            return Plan(finest(layer), model, axes=axes, check_noise=check)
         return Plan(
             finest(layer),
             self.method.name,
@@ -172,13 +172,15 @@ class Panel(LayerPanel):
     def _start(self, *, preview: bool) -> None:
         with self._refusals():
             plan, store = self._plan(), None
-            if not preview and not fits_in_memory(plan.image.everything(), _MEMORY_SHARE):
+            if not preview and not fits_in_memory(plan.view.everything(), _MEMORY_SHARE):
                 store = self._ask_for_store()
             run = Run(self._viewer, self.layer.value, plan, preview=preview, store=store)
             origin = Origin.of(self.layer.value, self.training.value, self.models.path)
             self._forget()
             self._launch(
-                f"{self.method.title} denoising", run.work, partial(self._show, run, origin)
+                f"{describe(self.method).title} denoising",
+                run.work,
+                partial(self._show, run, origin),
             )
 
     def _ask_for_store(self) -> Path:

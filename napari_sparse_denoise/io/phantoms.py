@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from skimage import data, draw
 
-from ..noise import Values
+from ..utils.aliases import Values
 
 
 @dataclass(frozen=True)
-class Sample:
+class Phantom:
     """A noisy image, the truth behind it, and its calibration."""
 
     name: str
@@ -23,7 +23,7 @@ class Sample:
     unit: str
 
 
-def cells() -> Sample:
+def cells() -> Phantom:
     """Fluorescent cells with nuclei, filaments and puncta."""
     rng = np.random.default_rng(3)
     shape = (512, 512)
@@ -40,10 +40,10 @@ def cells() -> Sample:
     cytoplasm = bodies * (1 - nuclei) * (0.12 + 2 * filaments + puncta)
     chromatin = nuclei * (0.8 + 0.15 * _texture(shape, 2.5, rng))
     photons = 1 + 25 * ndimage.gaussian_filter(cytoplasm + chromatin, 1.3)
-    return Sample("Noisy cells", *_camera(photons, rng), "YX", (0.16, 0.16), "µm")
+    return Phantom("Noisy cells", *_camera(photons, rng), "YX", (0.16, 0.16), "µm")
 
 
-def nuclei() -> Sample:
+def nuclei() -> Phantom:
     """A Z stack of nuclei, with slices twice as far apart as its pixels."""
     rng = np.random.default_rng(1)
     shape = (32, 160, 160)
@@ -51,10 +51,10 @@ def nuclei() -> Sample:
     bodies = _blobs(shape, grid + rng.uniform(-5, 5, (9, 3)), (9, 18, 20), rng)
     chromatin = bodies * (0.8 + 0.25 * _texture(shape, (1, 2, 2), rng))
     photons = 2 + 14 * ndimage.gaussian_filter(chromatin, 1.0)
-    return Sample("Noisy nuclei", *_camera(photons, rng), "ZYX", (0.5, 0.25, 0.25), "µm")
+    return Phantom("Noisy nuclei", *_camera(photons, rng), "ZYX", (0.5, 0.25, 0.25), "µm")
 
 
-def head_ct() -> Sample:
+def head_ct() -> Phantom:
     """A CT-like slice of the Shepp-Logan head, in Hounsfield units, padded outside the scan."""
     rng = np.random.default_rng(0)
     phantom = np.pad(data.shepp_logan_phantom(), 16)
@@ -65,7 +65,7 @@ def head_ct() -> Sample:
     radius = len(clean) / 2
     outside = np.hypot(*(np.indices(clean.shape) - radius + 0.5)) > radius
     clean[outside] = noisy[outside] = -1024
-    return Sample("Noisy head CT", np.rint(noisy).astype(np.int16), clean, "YX", (0.5, 0.5), "mm")
+    return Phantom("Noisy head CT", np.rint(noisy).astype(np.int16), clean, "YX", (0.5, 0.5), "mm")
 
 
 def _camera(photons: Values, rng: np.random.Generator) -> tuple[NDArray[np.uint16], Values]:

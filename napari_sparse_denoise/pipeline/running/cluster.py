@@ -12,13 +12,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from dask.local import get_sync
 
-from ..algorithms import Method
-from ..algorithms.core.threads import thread_pool
-from ..noise import Values
-from .backing import files_behind
-from .channel import Channel
-from .image import Block, Image, Window
+from ...utils.aliases import Values, Window
+from ...utils.threads import thread_pool
+from ..fitting.channel import ChannelModel
+from ..view.array import ArrayView, Block
+from ..view.backing import files_behind
+from ..view.span import Span
+from .block import denoise_block, windows
 
 # Tiles under way for each of the cluster's threads: enough to hide the round trips.
 _QUEUED = 3
@@ -27,30 +29,30 @@ _POLL_SECONDS = 0.2
 
 def denoise_on(
     client: Any,
-    method: Method,
-    fitted: Mapping[int, Channel],
-    image: Image,
+    models: Mapping[int, ChannelModel],
+    span: Span,
+    view: ArrayView,
     blocks: Sequence[Block],
     tick: Callable[[], None],
 ) -> Generator[tuple[Block, Values], None, None]:
     """Yield each block with its values, in any order, holding only a few at a time."""
     from distributed import wait
 
-    bare = copy.copy(image)
+    bare = copy.copy(view)
     bare.data = None
-    files = files_behind(image.data)[:1] if image.is_portable else []
+    files = files_behind(view.data)[:1] if view.is_portable else []
 
     def submit(block: Block) -> Any:
-        channel = fitted[block.channel]
-        key = image.key(block._replace(window=channel.windows(method, image, block)[1]))
-        if not image.is_portable:
-            part = image.data[key]
-            source = part.compute(scheduler="synchronous") if hasattr(part, "dask") else part, key
-        elif hasattr(image.data, "dask"):
-            source = client.compute(image.data[key]), key
+        model = models[block.channel]
+        key = view.key(block._replace(window=windows(model, span, view, block)[1]))
+        if not view.is_portable:
+            part = view.data[key]
+            source = part.compute(scheduler=get_sync) if hasattr(part, "dask") else part, key
+        elif hasattr(view.data, "dask"):
+            source = client.compute(view.data[key]), key
         else:
-            source = image.data, image.everything()  # The worker opens the file itself.
-        tile = _Tile(channel, method, bare, block)
+            source = view.data, view.everything()  # The worker opens the file itself.
+        tile = _Tile(model, span, bare, block)
         return client.submit(_denoise, tile, *source, files, pure=False)
 
     waiting = iter(blocks)
@@ -73,8 +75,8 @@ def denoise_on(
 class _Tile:
     """A task's arguments, in a class that dask does not look into or take apart."""
 
-    def __init__(self, channel: Channel, method: Method, image: Image, block: Block) -> None:
-        self.parts = channel, method, image, block
+    def __init__(self, model: ChannelModel, span: Span, view: ArrayView, block: Block) -> None:
+        self.parts = model, span, view, block
 
 
 class _Piece:
@@ -92,8 +94,8 @@ def _denoise(tile: _Tile, data: Any, key: Window, files: Sequence[Path]) -> Valu
     for path in files:
         if not path.exists():  # zarr would read a store that is not there as zeros.
             raise FileNotFoundError(f"{path}: a worker cannot see it; all need it at this path")
-    channel, method, image, block = tile.parts
-    image = copy.copy(image)
-    image.data = _Piece(data, key)
+    model, span, view, block = tile.parts
+    view = copy.copy(view)
+    view.data = _Piece(data, key)
     with thread_pool(1):
-        return channel.denoise(method, image, block, lambda _: None)
+        return denoise_block(model, span, view, block, lambda _: None)

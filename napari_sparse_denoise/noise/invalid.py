@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-Mask = NDArray[np.bool_]
+from ..utils.aliases import Mask
 
 # Noise does not repeat one value 25 times, in a square or in a line.
 _WINDOWS = ((5, 5), (1, 25), (25, 1))
@@ -22,7 +22,7 @@ REACH = 24
 
 
 @dataclass(frozen=True)
-class Gaps:
+class InvalidPixels:
     """Tells which pixels of a channel to leave out of estimates and keep in results.
 
     Those are non-finite pixels and runs of equal values, except as follows.
@@ -34,11 +34,11 @@ class Gaps:
         large area of it is padding.
     padding, ceiling
         The lowest value if it masks parts of the image, and the one at which the detector
-        saturates. Even a small area of either is a gap, but a lone pixel is clipped noise.
+        saturates. Even a small area of either is invalid, but a lone pixel is clipped noise.
     padding_apart
-        Whether no data comes near the padding's value, so that even a lone pixel of it is a gap.
+        Whether no data comes near the padding's value, so that even a lone pixel of it is invalid.
     stuck
-        The values of salt-and-pepper noise. Every pixel that has one is a gap.
+        The values of salt-and-pepper noise. Every pixel that has one is invalid.
     """
 
     dark: float | None = None
@@ -73,7 +73,7 @@ class Gaps:
         return replace(self, stuck=())
 
     def find(self, values: NDArray[Any]) -> Mask:
-        """The gaps among values whose last two axes are Y and X."""
+        """The invalid pixels among values whose last two axes are Y and X."""
         result = in_constant_run(values)
         if self.dark is not None:
             dark = values == self.dark

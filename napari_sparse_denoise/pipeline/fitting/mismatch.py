@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..noise import NoiseModel
+from ...noise import NoiseModel
 
 # Estimates of one detector's noise from different specimens differ by less than this.
 _MOST_RATIO = 1.5

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from napari_sparse_denoise.noise.gaps import Gaps
+from napari_sparse_denoise.noise.invalid import InvalidPixels
 from tests.helpers import scene
 
 
@@ -16,11 +16,11 @@ def test_matches_a_search_of_every_window(seed, height, width):
         for y, x in np.ndindex(max(0, height - rows + 1), max(0, width - columns + 1)):
             window = np.s_[y : y + rows, x : x + columns]
             expected[window] |= (image[window] == image[y, x]).all()
-    np.testing.assert_array_equal(Gaps().find(image), expected)
+    np.testing.assert_array_equal(InvalidPixels().find(image), expected)
 
 
 def gaps_of(image):
-    return Gaps.of([image[None]]).find(image)
+    return InvalidPixels.of([image[None]]).find(image)
 
 
 def test_a_photon_counters_zeros_are_data_but_its_padding_is_not(rng):
@@ -38,7 +38,7 @@ def test_saturated_areas_are_gaps_to_their_rims_but_lone_clipped_pixels_are_not(
     np.testing.assert_array_equal(gaps_of(image), expected)
 
 
-def test_small_holes_in_a_mask_are_gaps(rng):
+def test_small_holes_in_a_mask_are_invalid(rng):
     image = np.pad(rng.normal(500, 10, (60, 60)), 10)
     image[30, 30] = image[40:42, 40:42] = 0
     np.testing.assert_array_equal(gaps_of(image), image == 0)

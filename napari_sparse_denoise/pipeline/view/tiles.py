@@ -2,13 +2,16 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from .image import Window
+import numpy as np
+
+from ...utils.aliases import Window
+from .span import Span
 
 
 def tile_shape(window: Window, halo: Sequence[int], tile_size: int | None) -> list[int]:
-    """The edges of equal tiles that cover `window` with little to spare.
+    """The edges of equal tiles that cover a (T, Z, Y, X) window with little to spare.
 
     They never depend on the number of threads, so neither does the result.
     """
@@ -33,11 +36,12 @@ def grid(window: Window, edges: Sequence[int]) -> list[Window]:
 
 def _longest_edges(halo: Sequence[int], tile_size: int | None) -> list[int]:
     """Large beside the halo, which is computed twice, but small enough to share."""
+    leading = [(tile_size or max(24, 4 * reach)) if reach else 1 for reach in halo[:2]]
     if tile_size is not None:
-        return [tile_size if halo[0] else 1, tile_size, tile_size]
-    if halo[0]:
-        return [max(24, 4 * halo[0]), *(max(192, 4 * reach) for reach in halo[1:])]
-    return [1, *(max(512, min(14 * reach, 1024)) for reach in halo[1:])]
+        return [*leading, tile_size, tile_size]
+    if spanned := sum(map(bool, halo[:2])):
+        return [*leading, *(max(192 // spanned, 4 * reach) for reach in halo[2:])]
+    return [*leading, *(max(512, min(14 * reach, 1024)) for reach in halo[2:])]
 
 
 def cut(window: Window, edges: Sequence[int]) -> list[Window]:
@@ -51,6 +55,17 @@ def cut(window: Window, edges: Sequence[int]) -> list[Window]:
     return list(itertools.product(*cuts))
 
 
+def shuffled_blocks(
+    whole: Window, span: Span, edges: Sequence[int], rng: np.random.Generator
+) -> Iterator[Window]:
+    """A channel's window in random order, cut to `edges` along the span and to 1 elsewhere."""
+    parts = cut(span.pick(whole), edges)
+    sizes = [part.stop for part in whole]
+    for number in rng.permutation(len(parts) * math.prod(sizes) // math.prod(span.pick(sizes))):
+        index, part = divmod(int(number), len(parts))
+        yield span.place(parts[part], slice(index, index + 1))
+
+
 def grow(window: Window, margins: Sequence[int], extent: Sequence[int]) -> Window:
     """`window` with a margin on every side, as far as the image goes."""
     return tuple(
@@ -60,11 +75,12 @@ def grow(window: Window, margins: Sequence[int], extent: Sequence[int]) -> Windo
 
 
 def align(window: Window, step: int) -> Window:
-    """`window`, started earlier if need be, at a multiple of `step` along Y and X."""
-    return (window[0], *(slice(part.start - part.start % step, part.stop) for part in window[1:]))
+    """A window, started earlier if need be, at a multiple of `step` along Y and X."""
+    *leading, rows, columns = window
+    return (*leading, *(slice(p.start - p.start % step, p.stop) for p in (rows, columns)))
 
 
 def within(inner: Window, outer: Window) -> Window:
-    """The key that takes `inner` out of a (sample, Z, Y, X) array that holds `outer`."""
+    """The key that takes `inner` out of an array that holds the colours of `outer`."""
     parts = zip(inner, outer, strict=True)
     return (slice(None), *(slice(i.start - o.start, i.stop - o.start) for i, o in parts))

@@ -1,11 +1,11 @@
 """A panel class for each method, under the method's name, for the manifest to point at."""
 
 from ...algorithms import METHODS
-from .method import Panel
+from .denoise import DenoisePanel
 
 globals().update(
     {
-        name: type(f"{kind.__name__}Panel", (Panel,), {"method": kind})
+        name: type(f"{kind.__name__}Panel", (DenoisePanel,), {"method": kind})
         for name, kind in METHODS.items()
     }
 )

@@ -7,9 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import ndimage
 
-from ..noise import NoiseModel, Values
-from ..noise.gaps import Mask
-from ..pipeline.image import Window
+from ..noise import NoiseModel
+from ..utils.aliases import Mask, Values, Window
 
 # Pixels are sorted into bands by the brightness around them. Their own would sort their noise too.
 _SURROUNDINGS = 3
@@ -38,8 +37,8 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Gauge:
-    """The scales by which one colour of one channel is measured.
+class IntensityFit:
+    """How a result's intensities relate to the raw ones, in one colour of one channel.
 
     Attributes
     ----------

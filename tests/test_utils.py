@@ -12,8 +12,8 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from napari_sparse_denoise.algorithms.core import jit
-from napari_sparse_denoise.algorithms.core.quiet import ignoring
-from napari_sparse_denoise.algorithms.core.threads import _serial_blas, thread_map, thread_pool
+from napari_sparse_denoise.utils.quiet import ignoring
+from napari_sparse_denoise.utils.threads import _serial_blas, thread_map, thread_pool
 
 
 def blas_threads():

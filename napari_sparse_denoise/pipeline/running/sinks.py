@@ -7,28 +7,28 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from ..algorithms.core.linalg import Floats
-from ..noise import Values
-from .image import Block, Image, Window
+from ...utils.aliases import Floats, Values, Window
+from ..view.array import ArrayView, Block
 
 
 class Sink:
-    """Writes tiles into `out`, an array or a store that holds a region of the image."""
+    """Writes tiles into `out`, which holds a region of the image: by default all, in new memory."""
 
-    def __init__(self, image: Image, region: Window, out: Any) -> None:
-        self.image, self.region, self.out = image, region, out
+    def __init__(self, view: ArrayView, region: Window | None = None, out: Any = None) -> None:
+        self.view, self.region = view, region or view.everything()
+        self.out: Any = allocate(self.region) if out is None else out
 
     def has(self, block: Block) -> bool:
         """Whether an earlier run has written this tile."""
         return False
 
     def put(self, block: Block, values: Values) -> None:
-        self.out[self.key(block)] = cast(self.image.arrange(values), self.out.dtype)
+        self.out[self.key(block)] = cast(self.view.arrange(values), self.out.dtype)
 
     def key(self, block: Block) -> Window:
         return tuple(
             slice(part.start - whole.start, part.stop - whole.start)
-            for part, whole in zip(self.image.key(block), self.region, strict=True)
+            for part, whole in zip(self.view.key(block), self.region, strict=True)
         )
 
 

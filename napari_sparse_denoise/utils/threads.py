@@ -23,27 +23,27 @@ def _thread_pools() -> Any:
 
 
 class _SerialBlas:
-    """Holds BLAS to one thread while any job runs.
+    """Holds BLAS to one thread while any run runs.
 
     BLAS threads fight with ours and change rounding with their number. The limit is
-    process-wide, so overlapping jobs must count themselves in and out.
+    process-wide, so overlapping runs must count themselves in and out.
     """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._jobs = 0
+        self._works = 0
         self._limit = ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
-            if not self._jobs:
+            if not self._works:
                 self._limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
-            self._jobs += 1
+            self._works += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            self._jobs -= 1
-            if not self._jobs:
+            self._works -= 1
+            if not self._works:
                 self._limit.close()
 
 
@@ -69,7 +69,7 @@ def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
 
 
 def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """``[function(item) for item in items]``, helped by whichever of the job's threads are idle.
+    """``[function(item) for item in items]``, helped by whichever of the run's threads are idle.
 
     The caller works too, and never waits for a helper that has not started. So maps may nest:
     one large tile uses every core, and many tiles use one each.

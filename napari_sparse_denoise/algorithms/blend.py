@@ -1,0 +1,121 @@
+"""A weighted sum of denoisers' results: what Auto fits, and what a saved model then applies."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from ..utils.aliases import Floats, State, Tick
+from ..utils.ticks import in_turn
+from .base import Denoiser, Noise, SavedDenoiser, check_shape, under_prefix
+from .core import spots
+
+
+class Term(BaseModel):
+    """A denoiser and how it is used.
+
+    Attributes
+    ----------
+    name
+        What users are told, and what its weight and its state are saved under.
+    strength
+        Multiplies the noise level that it assumes.
+    limit
+        The most, in noise levels, by which a pixel may differ from the baseline's result.
+    of_baseline
+        Whether it is given the baseline's result, in place of the image.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    name: str
+    method: SavedDenoiser
+    strength: float = Field(1, gt=0)
+    limit: float | None = Field(None, gt=0)
+    of_baseline: bool = False
+
+    @property
+    def needs_baseline(self) -> bool:
+        return self.of_baseline or self.limit is not None
+
+    def run(
+        self, tile: Floats, baseline: Floats | None, state: State, noise: Noise, tick: Tick
+    ) -> Floats:
+        source = baseline if self.of_baseline and baseline is not None else tile
+        own = under_prefix(state, self.name)
+        result = self.strength * self.method.apply(source / self.strength, own, noise, tick)
+        if self.limit is None or baseline is None:
+            return result
+        return baseline + (result - baseline).clip(-self.limit, self.limit)
+
+
+def run_terms(
+    terms: Sequence[Term], tile: Floats, state: State, noise: Noise, tick: Tick
+) -> list[Floats]:
+    """Each term's result. If any needs a baseline, the first is that."""
+    results: list[Floats] = []
+    steps = in_turn(tick, [not term.needs_baseline for term in terms])
+    for term, step in zip(terms, steps, strict=True):
+        results.append(term.run(tile, results[0] if results else None, state, noise, step))
+    return results
+
+
+class Blend(Denoiser):
+    """Holds all that it depends on, so no later change to Auto's candidates alters its result.
+
+    Attributes
+    ----------
+    terms, weights
+        The denoisers, and their weights by name.
+    has_baseline
+        Whether the first term is the baseline. It is there, with a weight that may be zero, if any
+        other needs it.
+    keep_spots, spots_span_depth
+        Whether faint spots get their light back, and whether they reach across slices.
+    errors
+        For every candidate that was tried, its estimated mean squared error as a share of the
+        noise's variance. They share an offset, as uncertain as that variance.
+    """
+
+    name: ClassVar[str] = "blend"
+    iterated: ClassVar[bool] = True
+
+    terms: tuple[Term, ...] = Field(min_length=1)
+    weights: dict[str, float]
+    has_baseline: bool
+    keep_spots: bool
+    spots_span_depth: bool
+    errors: dict[str, float] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if sorted(self.weights) != sorted(term.name for term in self.terms):
+            raise ValueError("its weights are not those of its terms")
+        if min(self.weights.values()) < 0 or not np.isclose(sum(self.weights.values()), 1):
+            raise ValueError("its weights do not add up to 1")
+        if any(term.needs_baseline for term in self.terms[: 1 if self.has_baseline else None]):
+            raise ValueError("it lacks its baseline")
+        return self
+
+    def halo(self) -> tuple[int, ...]:
+        halos = [term.method.halo() for term in self.terms]
+        halos += [spots.reach(self.spots_span_depth)] if self.keep_spots else []
+        return tuple(np.max(halos, axis=0).tolist())
+
+    def alignment(self) -> int:
+        return int(np.lcm.reduce([term.method.alignment() for term in self.terms]))
+
+    def check_state(self, state: State, n_components: int) -> None:
+        check_shape(state, "spot_heights", n_components)
+        for term in self.terms:
+            term.method.check_state(under_prefix(state, term.name), n_components)
+
+    def apply(self, tile: Floats, state: State, noise: Noise, tick: Tick) -> Floats:
+        pairs = zip(self.terms, run_terms(self.terms, tile, state, noise, tick), strict=True)
+        # As changes to the tile, which keeps their precision beside a bright object.
+        blend = tile + sum(self.weights[term.name] * (result - tile) for term, result in pairs)
+        if self.keep_spots:
+            for c, height in enumerate(state["spot_heights"]):
+                blend[c] = spots.restore(tile[c], blend[c], float(height), self.spots_span_depth)
+        return blend

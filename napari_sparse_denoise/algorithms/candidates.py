@@ -1,0 +1,51 @@
+"""What Auto tries."""
+
+from typing import Any, Literal, NamedTuple
+
+from .blend import Term
+from .blur import Blur
+from .ksvd_tv import KSVDTV
+from .low_rank import LowRank
+
+# The most that a blur may change a pixel of the baseline's result, in noise levels. The trial may
+# have seen nothing but background, and a blur must not then wipe out the specimen.
+_MOST_BLURRED = 0.5
+
+
+class Candidate(NamedTuple):
+    """A term for the blend, and how it is tried.
+
+    Attributes
+    ----------
+    caution
+        How much its gain over the baseline hangs on the noise being just as modelled: 1 or more
+        for a threshold, 0.05 for a linear filter.
+    quick
+        Parameters that make its method cheaper for the trial.
+    """
+
+    term: Term
+    caution: float = 1
+    quick: dict[str, Any] = {}  # noqa: RUF012
+
+
+def candidates(
+    quality: Literal["fast", "best"], patch_depth: int | None, search_depth: int | None
+) -> list[Candidate]:
+    """For Auto's settled parameters. The first is the baseline, left only for a clear gain."""
+    low_rank = LowRank(quality=quality, patch_depth=patch_depth, search_depth=search_depth)
+    fast = {"quality": "fast"}
+    # Its patches are larger: a cube has 4 voxels to an edge where low rank's has 3.
+    ksvd = KSVDTV(patch_depth=4 if patch_depth == 3 else patch_depth)
+
+    def blur(name: str, width: float, *, of_baseline: bool = False) -> Term:
+        method = Blur(width=width)
+        return Term(name=name, method=method, limit=_MOST_BLURRED, of_baseline=of_baseline)
+
+    return [
+        Candidate(Term(name="Low rank", method=low_rank), quick=fast),
+        Candidate(Term(name="Low rank at 1.3× strength", method=low_rank, strength=1.3), 1, fast),
+        Candidate(Term(name="K-SVD + TV", method=ksvd), 1.5, {"n_iter": 8, "coder": "omp"}),
+        Candidate(blur("Low rank softened", 0.8, of_baseline=True), 0.05),
+        *(Candidate(blur(f"a blur of {width} px", width), 0.05) for width in (1, 2, 4, 8)),
+    ]

@@ -1,0 +1,176 @@
+"""The methods that users can choose, and what each one cites, says and shows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..utils.aliases import Floats, State
+from . import papers
+from .auto import Auto
+from .base import Method
+from .blend import Blend
+from .ddtf import TightFrame
+from .kpca import KPCA
+from .ksvd import KSVD
+from .ksvd_tv import KSVDTV
+from .low_rank import LowRank
+from .lssc import LSSC
+from .ncsr import NCSR
+from .svr_median import SVRMedian
+
+# Of each of NCSR's clusters.
+_SHOWN_COMPONENTS = 8
+
+
+@dataclass(frozen=True)
+class Description:
+    """All of a method that is not computed.
+
+    Attributes
+    ----------
+    summary
+        What it does, to follow "which" in a methods paragraph.
+    papers
+        What to cite, or a function of the method that gives that.
+    atoms
+        From the method and its state, what to show: (component, atom, Z, Y, X), most used first.
+    explain
+        From the method, a sentence on what was chosen and why.
+    """
+
+    title: str
+    summary: str = ""
+    papers: Sequence[str] | Callable[[Any], Sequence[str]] = ()
+    atoms: Callable[[Any, State], Floats | None] = lambda *_: None
+    explain: Callable[[Any], str] = lambda _: ""
+
+
+#: By name, in the order in which they are offered.
+METHODS: dict[str, type[Method]] = {}
+_DESCRIPTIONS: dict[str, Description] = {}
+
+
+def register(kind: type[Method], description: Description) -> None:
+    METHODS[kind.name], _DESCRIPTIONS[kind.name] = kind, description
+
+
+def describe(method: Method | type[Method]) -> Description:
+    """One that is only ever part of a blend need not have a description."""
+    return _DESCRIPTIONS.get(method.name) or Description(method.name)
+
+
+def citations(method: Method) -> list[str]:
+    cited = describe(method).papers
+    return list(cited(method) if callable(cited) else cited)
+
+
+def _finest_dictionary(_: Method, state: State) -> Floats:
+    return state["dictionary"][:, 0]
+
+
+def _leading_components(method: NCSR, state: State) -> Floats:
+    leading = state["bases"][:, :, 1 : 1 + _SHOWN_COMPONENTS]
+    return leading.reshape(len(leading), -1, *method.patch_shape)
+
+
+def _kernel_components(_: KPCA, state: State) -> Floats:
+    atoms = [a.reshape(-1, *state["shape"]) for name, a in state.items() if name.endswith("atoms")]
+    return np.stack([a[: min(map(len, atoms))] for a in atoms])
+
+
+def _kernel_papers(method: KPCA) -> list[str]:
+    solvers = {"inner-product": papers.JIA, "distance": papers.KWOK, "ridge": papers.BAKIR}
+    return [papers.MIKA, solvers.get(method.solver, papers.MIKA)]
+
+
+def _blend_papers(blend: Blend) -> list[str]:
+    return [papers.PANG, *(paper for term in blend.terms for paper in citations(term.method))]
+
+
+def _explain_blend(blend: Blend) -> str:
+    shares = sorted(((w, name) for name, w in blend.weights.items() if w), reverse=True)
+    if blend.has_baseline and len(blend.terms) == 1:
+        return f"Chose {shares[0][1]}: nothing else tried had a clearly lower estimated error."
+    parts = [f"{name} ({weight:.0%})" if weight < 1 else name for weight, name in shares]
+    return f"Chose {', '.join(parts)}, for the lowest estimated error."
+
+
+_DESCRIPTIONS[Blend.name] = Description("Blend", papers=_blend_papers, explain=_explain_blend)
+register(
+    Auto,
+    Description(
+        "Auto", "blends patch-based denoisers by their error as estimated with no reference"
+    ),
+)
+register(
+    LowRank,
+    Description(
+        "Low rank",
+        "shrinks groups of similar patches towards low rank",
+        (papers.GU, papers.HERBRETEAU),
+    ),
+)
+register(
+    KSVD,
+    Description(
+        "K-SVD",
+        "codes overlapping patches sparsely over a dictionary",
+        (papers.ELAD, papers.AHARON),
+        _finest_dictionary,
+    ),
+)
+register(
+    KSVDTV,
+    Description(
+        "K-SVD + TV",
+        "codes patches sparsely over a dictionary and then lowers the total variation",
+        (papers.ZHANG, papers.ELAD, papers.AHARON, papers.CHAMBOLLE),
+        _finest_dictionary,
+    ),
+)
+register(
+    TightFrame,
+    Description(
+        "Tight frame",
+        "shrinks the responses of a data-driven tight frame",
+        (papers.CAI_JI,),
+        _finest_dictionary,
+    ),
+)
+register(
+    LSSC,
+    Description(
+        "LSSC",
+        "codes groups of similar patches jointly over a learned dictionary",
+        (papers.MAIRAL, papers.AHARON),
+        _finest_dictionary,
+    ),
+)
+register(
+    NCSR,
+    Description(
+        "NCSR",
+        "shrinks sparse codes towards those of similar patches",
+        (papers.DONG,),
+        _leading_components,
+    ),
+)
+register(
+    KPCA,
+    Description(
+        "Kernel PCA",
+        "projects onto kernel principal components and finds a pre-image",
+        _kernel_papers,
+        _kernel_components,
+    ),
+)
+register(
+    SVRMedian,
+    Description(
+        "SVR median",
+        "replaces impulses by support-vector regression",
+        lambda method: [papers.CAI_YANMEI] if method.n_iter or method.examples == "ramps" else [],
+    ),
+)

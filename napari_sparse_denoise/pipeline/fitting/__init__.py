@@ -1,0 +1,1 @@
+"""Measuring a channel's noise, and fitting a method to it."""

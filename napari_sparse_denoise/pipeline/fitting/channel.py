@@ -1,0 +1,70 @@
+"""What is fitted for one channel."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...algorithms import Fitted
+from ...algorithms.core.inpaint import inpaint
+from ...noise import InvalidPixels, NoiseModel
+from ...utils.aliases import Mask, Tick, Values
+from .components import Components
+from .measure import find_invalid
+from .stabiliser import Stabiliser
+
+
+@dataclass(frozen=True)
+class ChannelModel:
+    """The stages that a tile goes through, in their order.
+
+    Attributes
+    ----------
+    impulse_filter
+        None unless the method asked for one.
+    invalid
+        For each colour, how to tell the pixels that hold no measurement.
+    denoiser
+        None if there is no noise to remove, or if the method is only an impulse filter.
+    measured
+        The noise that each colour showed, which a user may have overruled. Another image is held
+        to it, unless it is empty.
+    """
+
+    impulse_filter: Fitted | None
+    invalid: tuple[InvalidPixels, ...]
+    stabiliser: Stabiliser
+    components: Components
+    denoiser: Fitted | None = None
+    measured: tuple[NoiseModel, ...] = ()
+
+    def find_invalid(self, values: Values) -> Mask:
+        return find_invalid(values, self.invalid, self.stabiliser.noise)
+
+    def to_components(self, values: Values) -> Values:
+        return self.components.forward(self.stabiliser.forward(values))
+
+    def changed_by(self, values: Values, change: Values) -> Values:
+        """`values` as they are once `change` is added to their components."""
+        result, means = values.copy(), self.stabiliser.forward(values)
+        result[self.stabiliser.colours] = self.stabiliser.inverse(
+            means + self.components.backward(change)
+        )
+        return result
+
+    def noise_levels(self, components: NDArray[Any]) -> NDArray[Any]:
+        """By how much one unit of these components changes the image, in proportion."""
+        slopes = self.stabiliser.slopes(self.components.backward(components))
+        return np.broadcast_to(np.linalg.norm(slopes, axis=0), components.shape)
+
+
+def filter_impulses(fitted: Fitted, stack: Values, tick: Tick) -> Values:
+    """A stack's colours with the pixels replaced that the filter changes."""
+    missing = ~np.isfinite(stack)
+    if missing.all():
+        return stack
+    halo, pairs = fitted.method.halo(), zip(stack, missing, strict=True)
+    tile = np.array([inpaint(v, m, halo) if m.any() else v for v, m in pairs], np.float32)
+    filtered = fitted.method.apply(tile, fitted.state, [], tick)
+    return np.where(missing | (filtered == tile), stack, filtered)

@@ -1,0 +1,102 @@
+"""The second step: fitting a method to a channel that has been measured."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ...algorithms import Method, TrainingSet
+from ...algorithms.patchwise import Watch
+from ...utils.aliases import Floats, Tick, Values
+from ...utils.threads import thread_map
+from ...utils.ticks import in_turn
+from ..settings import Settings
+from ..view.array import ArrayView
+from ..view.span import Span
+from .channel import ChannelModel, filter_impulses
+from .components import Components
+from .measure import Measurement, find_invalid
+from .sampling import sample_blocks
+from .stabiliser import Stabiliser
+
+
+def fit_transforms(measurement: Measurement, settings: Settings) -> ChannelModel:
+    """The stages that bring a channel to unit noise. It marks the blocks' invalid pixels as NaN."""
+    blocks, invalid, noise = measurement
+    for block in blocks:
+        block[find_invalid(block, invalid, noise)] = np.nan
+    stabiliser = Stabiliser.fit(blocks, noise)
+    correlations = [stabiliser.noise[c].correlation for c in stabiliser.colours]
+    stabilised = map(stabiliser.forward, blocks)
+    components = Components.fit(stabilised, correlations, known=settings.knows_noise)
+    components = components.at_strength(settings.strength)
+    return ChannelModel(None, tuple(invalid), stabiliser, components, measured=tuple(noise))
+
+
+def fit(
+    method: Method,
+    measurement: Measurement,
+    settings: Settings,
+    tick: Tick,
+    *,
+    runs: Callable[[], list[Values]],
+    clean: Callable[[], list[Values]],
+    watch: Watch | None = None,
+) -> ChannelModel:
+    """`runs` samples runs of frames, for a series method, and `clean` the clean examples."""
+    blocks, invalid, noise = measurement
+    impulse_filter = None
+    if chosen := method.impulse_filter(measurement.impulses):
+        first, tick = in_turn(tick, [1, 0 if chosen is method else 2])
+        raw = TrainingSet([block.astype(np.float32) for block in blocks])
+        impulse_filter = chosen.fit(raw, [], settings.rng(1), first)
+        if chosen is method:  # It does nothing else.
+            stabiliser = Stabiliser.fit(blocks, noise)
+            none = Components(np.zeros((0, len(stabiliser.colours))))
+            return ChannelModel(impulse_filter, tuple(invalid), stabiliser, none)
+        blocks = thread_map(
+            partial(filter_impulses, impulse_filter, tick=lambda _: tick(0)), blocks
+        )
+
+    model = fit_transforms(measurement._replace(blocks=blocks), settings)
+    model = replace(model, impulse_filter=impulse_filter)
+    if not len(model.components):
+        return model
+    if method.series:
+        blocks = thread_map(partial(_prepared, model, tick), runs())
+
+    def seen(blocks: Sequence[Values]) -> list[Floats]:
+        return [model.to_components(block).astype(np.float32) for block in blocks]
+
+    training = TrainingSet(seen(blocks), seen(clean()) or None, model.noise_levels, watch)
+    denoiser = method.fit(training, model.components.unit_noise, settings.rng(1), tick)
+    return replace(model, denoiser=denoiser)
+
+
+def _prepared(model: ChannelModel, tick: Tick, run: Values) -> Values:
+    """A run of frames without its impulses, and with NaN where it is invalid."""
+    if model.impulse_filter:
+        for stack in Span.RUN.stacks(run):
+            stack[...] = filter_impulses(model.impulse_filter, stack, lambda _: tick(0))
+    return np.where(model.find_invalid(run), np.nan, run)
+
+
+def sample_examples(
+    examples: Sequence[tuple[ArrayView, Span]],
+    view: ArrayView,
+    channel: int,
+    rng: np.random.Generator,
+    tick: Tick,
+) -> list[Values]:
+    """Blocks of the same channel of clean images, or of all their channels if they differ."""
+    sources = [
+        (clean, c, span)
+        for clean, span in examples
+        for c in (
+            [channel]
+            if "C" in clean.axes and clean.channel_shape == view.channel_shape
+            else range(clean.n_channels)
+        )
+    ]
+    return [b for source in sources for b in sample_blocks(*source, rng, tick, 1 / len(sources))]

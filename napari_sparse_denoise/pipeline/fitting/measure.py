@@ -1,0 +1,69 @@
+"""The first step: a channel's noise, and which of its pixels are invalid."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from ...noise import InvalidPixels, NoiseKind, NoiseModel, estimate
+from ...noise.outliers import find_impulses
+from ...utils.aliases import Mask, Tick, Values
+from ..settings import Settings
+from ..view.array import ArrayView
+from ..view.span import Span
+from .sampling import sample_blocks
+
+# A pixel this many noise levels away is a no-data marker, and would overflow a patch's energy.
+_OUT_OF_RANGE = 1e12
+
+
+class Measurement(NamedTuple):
+    """A sample of a channel's stacks, and what it shows of each colour."""
+
+    blocks: list[Values]
+    invalid: list[InvalidPixels]
+    noise: list[NoiseModel]
+
+    @property
+    def impulses(self) -> float | None:
+        """The share of the pixels that are impulses, or None if there is no sign of any."""
+        share = max(model.impulses for model in self.noise)
+        return share if share or any(rule.stuck for rule in self.invalid) else None
+
+
+def measure(
+    view: ArrayView, channel: int, settings: Settings, span: Span, tick: Tick
+) -> Measurement:
+    """Noise that the settings give is taken as it is."""
+    noise = settings.known_noise(channel, view.n_channels, view.n_colours)
+    blocks = sample_blocks(view, channel, span.stack, settings.rng(0), tick)
+    colours = [[block[c] for block in blocks] for c in range(view.n_colours)]
+    invalid = [InvalidPixels.of(colour) for colour in colours]
+    if noise is None:
+        kind = cast(NoiseKind, settings.noise)
+        noise = [estimate(c, kind, rule) for c, rule in zip(colours, invalid, strict=True)]
+    return Measurement(blocks, invalid, noise)
+
+
+def measure_blind(
+    view: ArrayView, channel: int, settings: Settings, span: Span, tick: Tick
+) -> list[NoiseModel]:
+    """The noise that a channel shows, whatever the settings say that it is."""
+    kind = settings.noise if isinstance(settings.noise, str) else "auto"
+    blind = settings.model_copy(update={"noise": kind, "sigma": None})
+    return measure(view, channel, blind, span, tick).noise
+
+
+def find_invalid(
+    values: Values, rules: Sequence[InvalidPixels], noise: Sequence[NoiseModel]
+) -> Mask:
+    """The pixels of a tile's colours that a method must not see, nor change."""
+    found = np.stack([rule.find(colour) for colour, rule in zip(values, rules, strict=True)])
+    for colour, mask, model in zip(values, found, noise, strict=True):
+        if not model.is_noiseless:
+            with np.errstate(over="ignore"):
+                stabilised = model.stabilise(np.where(mask, np.nan, colour))
+            mask |= np.abs(stabilised) > _OUT_OF_RANGE
+            if model.impulses:
+                mask |= find_impulses(np.where(mask, np.nan, stabilised))
+    return found

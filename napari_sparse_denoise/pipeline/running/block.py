@@ -1,0 +1,90 @@
+"""Denoising one block, as it would be as part of the whole image."""
+
+from typing import Any
+
+import numpy as np
+
+from ...algorithms.core.inpaint import inpaint
+from ...noise.invalid import REACH
+from ...utils.aliases import Tick, Values, Window
+from ...utils.ticks import in_turn, part_of
+from ..fitting.channel import ChannelModel, filter_impulses
+from ..view.array import ArrayView, Block
+from ..view.span import Span
+from ..view.tiles import align, grow, within
+
+# Rounding by more than this share of the noise would be the result's largest error...
+_MOST_ROUNDING = 0.25
+# ...unless neighbours differ by this many times as much, as when the given noise is far too low.
+_ROUGH = 100
+
+
+def windows(
+    model: ChannelModel, span: Span, view: ArrayView, block: Block
+) -> tuple[Window, Window]:
+    """The window that the denoiser sees for a block, and the larger one that is read."""
+    first, second = model.impulse_filter, model.denoiser
+    filtering = span.stack.place(first.method.halo(), 0) if first else (0, 0, 0, 0)
+    halo = span.place(second.method.halo(), 0) if second else filtering
+    padded = align(
+        grow(block.window, halo, view.extent), second.method.alignment() if second else 1
+    )
+    # An invalid pixel in the halo is filled from a halo further out, and finding it looks further.
+    margins = np.add(halo, (0, 0, REACH + 1, REACH + 1)) + (filtering if second else 0)
+    return padded, grow(padded, margins.tolist(), view.extent)
+
+
+def denoise_block(
+    model: ChannelModel, span: Span, view: ArrayView, block: Block, tick: Tick
+) -> Values:
+    """Its (colour, T, Z, Y, X) values. Invalid pixels, and alpha, keep theirs."""
+    padded, outer = windows(model, span, view, block)
+    wanted, inner, trim = (
+        within(span.pick(part), span.pick(whole))
+        for part, whole in ((block.window, outer), (padded, outer), (block.window, padded))
+    )
+    values, masked = view.read(block._replace(window=outer))
+    denoised = values[within(block.window, outer)].copy()
+    result = span.tile(denoised)[: view.n_colours]
+    values = span.tile(np.where(masked, np.nan, values))[: view.n_colours]
+
+    if model.impulse_filter:
+        first, tick = in_turn(tick, [1, 2 if model.denoiser else 0])
+        for number, stack in enumerate(stacks := span.stacks(values)):
+            step = part_of(first, number, len(stacks))
+            stack[...] = filter_impulses(model.impulse_filter, stack, step)
+        np.copyto(result, values[wanted], where=np.isfinite(values[wanted]))
+    if not model.denoiser:
+        return denoised
+
+    method, state = model.denoiser
+    invalid = model.find_invalid(values)
+    if invalid[wanted].all():
+        return denoised
+    for colour, mask, needed in zip(values, invalid, invalid[inner], strict=True):
+        if needed.any():
+            colour[...] = inpaint(colour, mask, method.halo())
+    values = values[inner]
+    seen = model.to_components(values)
+    tile = np.ascontiguousarray(seen, np.float32)
+    change = method.apply(tile, state, model.components.unit_noise, tick)[trim] - seen[trim]
+    np.copyto(result, model.changed_by(values[trim], change), where=~invalid[wanted])
+    return denoised
+
+
+def check_precision(model: ChannelModel, values: Values, dtype: np.dtype[Any]) -> None:
+    """Raise if float32, as the result's type or the impulse filter's, is too coarse for a block."""
+    if dtype != np.float32 and not model.impulse_filter:
+        return
+    for colour in model.stabiliser.colours:
+        rows, stabilise = values[colour, ..., ::8, :], model.stabiliser.noise[colour].stabilise
+        with np.errstate(invalid="ignore", over="ignore"):
+            rounded = rows.astype(np.float32).astype(float)
+            lost = np.abs(stabilise(rounded) - stabilise(rows)) > _MOST_ROUNDING
+            lost &= _ROUGH * np.abs(rounded - rows) > np.abs(rows - np.roll(rows, 1, axis=-1))
+        # Markers of missing data may be huge, but are all alike.
+        if len(np.unique(rows[lost])) > max(2, rows.size / 100):
+            raise ValueError(
+                f"image: float32 cannot hold values near {rows[lost][0]:.3g} as finely as "
+                "their noise; subtract their offset, or rescale them"
+            )

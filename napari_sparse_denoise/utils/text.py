@@ -1,0 +1,21 @@
+"""Numbers and labels as users read them."""
+
+from collections.abc import Sequence
+
+
+def format_number(value: float) -> str:
+    """Three significant digits, with no exponent for everyday sizes."""
+    return f"{float(f'{value:.3g}'):g}"
+
+
+def channel_labels(numbers: Sequence[int] | None, n_colours: int) -> list[str]:
+    """Words that tell apart the colours of these channels, or of an image's only channel."""
+    channels = [f"channel {number}" for number in numbers] if numbers else [""]
+    colours = ["red", "green", "blue"] if n_colours > 1 else [""]
+    return [
+        f"{channel} {colour}".strip().capitalize() for channel in channels for colour in colours
+    ]
+
+
+def labelled(label: str, text: object) -> str:
+    return f"{label}: {text}" if label else str(text)
