@@ -46,15 +46,17 @@ def commands():
             if isinstance(option, click.Option) and option.name not in own:
                 flags = ", ".join(f"`{flag}`" for flag in option.opts + option.secondary_opts)
                 choices = getattr(option.type, "choices", None) or (option.metavar or "").split("|")
-                listed = f" One of {', '.join(f'`{c}`' for c in choices)}." * (len(choices) > 1)
-                text = re.sub(r"\s*\[default: (.*)\]", r" Default: `\1`.", option.help) + listed
+                text = re.sub(r"\s*\[default: (.*)\]", r" Default: `\1`.", option.help)
+                if len(choices) > 1:
+                    text += f" One of {', '.join(f'`{c}`' for c in choices)}."
                 user = first_user.setdefault((flags, text), name)
                 if user == name:
                     rows.append(f"| {flags} | {text.strip()} |")
                 else:
                     shared.setdefault(user, []).append(flags)
         rows += [f"| {', '.join(flags)} | As for `{user}`. |" for user, flags in shared.items()]
-        yield from ["", "| Option | Meaning |", "|---|---|", *rows] * bool(rows)
+        if rows:
+            yield from ("", "| Option | Meaning |", "|---|---|", *rows)
 
 
 def block(match):

@@ -31,8 +31,9 @@ DATASET = click.Option(
 def option(name: str, field: FieldInfo, prefix: str = "") -> click.Option:
     """An option that is None unless it is given. Its field parses and checks the value."""
     flag = name.replace("_", "-")
-    shown = not field.is_required() and field.default is not None
-    text = f"{prefix}{field.description}" + f"  [default: {field.default}]" * shown
+    text = f"{prefix}{field.description}"
+    if not field.is_required() and field.default is not None:
+        text += f"  [default: {field.default}]"
     if field.annotation is bool:
         flags = f"--{flag}/--no-{flag}" if field.default else f"--{flag}"
         return click.Option([flags], is_flag=True, default=None, help=text)

@@ -93,7 +93,8 @@ def run(
                 "skipped": f"Kept {path}, which is finished",
                 "failed": f"Error: {source}: {with_flags(message)}",
             }[status]
-            click.echo("\r\x1b[K" * sys.stderr.isatty(), nl=False, err=True)
+            if sys.stderr.isatty():
+                click.echo("\r\x1b[K", nl=False, err=True)  # Clears the progress bar.
             click.echo(one_line(line), err=status == "failed")
             failures += status == "failed"
     if failures:

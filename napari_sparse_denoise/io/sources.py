@@ -164,9 +164,9 @@ def _chosen(entries: list[Entry], dataset: str | None) -> list[Entry]:
     exact = [entry for entry in entries if entry.label == name]
     if chosen := exact or [entry for entry in entries if fnmatchcase(entry.label, name)]:
         return chosen
-    names = [entry.label for entry in entries[:_LISTED_ARRAYS]] + ["..."] * (
-        len(entries) > _LISTED_ARRAYS
-    )
+    names = [entry.label for entry in entries]
+    if len(names) > _LISTED_ARRAYS:
+        names[_LISTED_ARRAYS:] = ["..."]
     problem = "holds several arrays" if dataset is None else f"has no image named {dataset!r}"
     raise ValueError(f"{problem}; choose the dataset from: {', '.join(names)}")
 

@@ -101,7 +101,7 @@ class Check:
     def remainder(self) -> str:
         """A sentence on the channels that are not listed, if there are any."""
         more = len(self.channels) - len(self.listed)
-        return f"… and {more:,} more, of which none is worse." * bool(more)
+        return f"… and {more:,} more, of which none is worse." if more else ""
 
     def with_record(self, record: Record | None) -> "Check":
         """The same check, whose report also says how the result was made."""

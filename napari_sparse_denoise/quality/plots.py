@@ -198,7 +198,7 @@ def _plot_variance(axes: Axes, model: NoiseModel) -> None:
         model.variance(span),
         color=_MODEL,
         label="model",
-        marker="_" * (len(levels) == 1),
+        marker="_" if len(levels) == 1 else "",
     )
     axes.set(title="Points well above the line hold texture", xlabel="Intensity", ylabel="Variance")
     axes.set_ylim(0, 1.1 * max(variances))

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..utils.text import format_number
+from ..utils.text import counted, format_number, labelled
 from .bias import Bias
 from .intensity_fit import sorting_noise
 from .left_out import LeftOut
@@ -65,7 +65,7 @@ class ChannelCheck(Findings):
     def headline(self) -> str:
         dimmed = self.grade == "good" and self.spots and self.spots.kept[-1] < _WELL_KEPT
         words = "Good, but not for small spots." if dimmed else HEADLINES[self.grade]
-        return f"{self.name}{': ' * bool(self.name)}{words}"
+        return labelled(self.name, words)
 
     def __repr__(self) -> str:
         return " ".join([self.headline, *self.lines])
@@ -76,15 +76,16 @@ def judge(name: str, found: Findings, spots: Spots | None, untested: str) -> Cha
     residual, bands = found.residual, found.bands
     faults, lines = _on_left_out(found.left_out)
     if residual is None:
-        reason = "No noise can be measured in the raw image, to compare the residual with."
-        lines += [reason] * (found.noise.is_noiseless or not faults)
+        if found.noise.is_noiseless or not faults:
+            lines.append("No noise can be measured in the raw image, to compare the residual with.")
         grade: Grade = "unknown"
     else:
         grade, words = _on_residual(residual)
         lines += words
     if len(bands.labels):
         moved, sentence = _on_bands(bands, sorting_noise(found.noise))
-        faults += ["biased"] * moved
+        if moved:
+            faults.append("biased")
         lines.insert(0 if moved and grade != "over-smoothed" else len(lines), sentence)
     if found.floor_removed:
         lines.append("The MRI's noise floor was taken off, as it should be; that is allowed for.")
@@ -92,14 +93,14 @@ def judge(name: str, found: Findings, spots: Spots | None, untested: str) -> Cha
         lines.append(_on_objects(found.objects))
     if found.score and found.raw_score:
         (psnr, ssim), before = found.score, found.raw_score
-        lines.append(
-            f"Against the reference, PSNR goes from {before.psnr:.1f} to {psnr:.1f} dB"
-            + f" and SSIM from {before.ssim:.3f} to {ssim:.3f}" * math.isfinite(ssim)
-            + "."
-        )
+        words = [f"PSNR goes from {before.psnr:.1f} to {psnr:.1f} dB"]
+        if math.isfinite(ssim):
+            words.append(f"SSIM from {before.ssim:.3f} to {ssim:.3f}")
+        lines.append(f"Against the reference, {' and '.join(words)}.")
     spots = spots if residual else None
     lines += _on_spots(spots) if spots else []
-    lines += [f"Spots were not tested: {untested}."] * bool(untested)
+    if untested:
+        lines.append(f"Spots were not tested: {untested}.")
     grade = min([grade, *faults], key=list(HEADLINES).index)
     return ChannelCheck(**vars(found), name=name, grade=grade, lines=lines, spots=spots)
 
@@ -139,9 +140,8 @@ def _on_residual(residual: Residual) -> tuple[Grade, list[str]]:
         if residual.structure > _SOME_STRUCTURE:
             lines.append(f"The map shows where: in {area}.")
         return "over-smoothed", lines
-    places = [f"Some detail went too, in {area}; see the map."] * (
-        residual.structure > _SOME_STRUCTURE
-    )
+    has_structure = residual.structure > _SOME_STRUCTURE
+    places = [f"Some detail went too, in {area}; see the map."] if has_structure else []
     if residual.variance < _WEAK:
         return "weak", [f"Only {share} was removed.", *places]
     return "good", [f"What was removed looks like noise, and has {share}.", *places]
@@ -177,7 +177,7 @@ def _on_objects(objects: Bias) -> str:
     beyond = np.abs(change) > _STANDARD_ERRORS * objects.error + 1e-6 * np.abs(objects.raw)
     middle = np.argsort(change)[count // 2]
     sentence = (
-        f"Of {count:,} labelled object{'s' * (count > 1)}, a typical one's mean is "
+        f"Of {counted(count, 'labelled object')}, a typical one's mean is "
         f"{_moved(change[middle], objects.raw[middle])}."
     )
     if not beyond.any():
@@ -205,8 +205,9 @@ def _on_spots(spots: Spots) -> list[str]:
         )
     return [
         kept,
-        f"In {spots.control_pixels:,} pixels of noise alone it leaves {spots.false_spots:,} false "
-        f"spot{'s' * (spots.false_spots != 1)}, where the raw noise has {spots.raw_false_spots:,}.",
+        f"In {spots.control_pixels:,} pixels of noise alone it leaves "
+        f"{counted(spots.false_spots, 'false spot')}, "
+        f"where the raw noise has {spots.raw_false_spots:,}.",
     ]
 
 

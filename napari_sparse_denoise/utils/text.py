@@ -17,5 +17,9 @@ def channel_labels(numbers: Sequence[int] | None, n_colours: int) -> list[str]:
     ]
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def labelled(label: str, text: object) -> str:
     return f"{label}: {text}" if label else str(text)

@@ -147,8 +147,8 @@ def test_a_dictionary_is_watched_and_clicked_on(viewer, dock, qtbot, method, axe
     qtbot.wait(100)
     qtbot.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=middle)
     (patch,) = ui.made("use")
-    assert region_under(patch, source)[1:] == ui.panel.parts.block.window[1:]
-    assert ui.panel.parts.block.window[1].start < 40 < ui.panel.parts.block.window[1].stop
+    assert region_under(patch, source)[1:] == ui.panel.parts.block.window[-2:]
+    assert ui.panel.parts.block.window[-2].start < 40 < ui.panel.parts.block.window[-2].stop
 
     depth, _, width = explorer.atoms.shape[1:]
     ui.panel.click((0, *mosaic.data_to_world((5, depth * (width + 1) + 6))))

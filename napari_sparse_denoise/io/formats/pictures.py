@@ -71,9 +71,9 @@ def read_npy(path: Path, _: Entry) -> Dataset:
     data = np.lib.format.open_memmap(path, "r")
     lazy = RawArray(path, data.shape, data.dtype, data.offset) if data.flags.c_contiguous else data
     # Planes three or four pixels wide are far less likely than colour.
-    labels = [""] * (data.ndim - 1) + ["S" * (data.ndim > 2)]
+    labels = [""] * (data.ndim - 1) + ["S" if data.ndim > 2 else ""]
     letters = guess_axes(labels[: data.ndim], data.shape)
-    return plain(lazy, letters, note="its last axis was taken as colour" * ("S" in letters))
+    return plain(lazy, letters, note="its last axis was taken as colour" if "S" in letters else "")
 
 
 def write_npy(path: Path, dataset: Dataset, options: Options, tick: Tick) -> None:

@@ -66,5 +66,6 @@ def _listed(entries: list[str], coloured: bool = False) -> str:
     count = len(entries) // colours
     labels = channel_labels(range(count) if count > 1 else None, colours)
     named = [f"{a.lower()}: {b.rstrip('.')}" for a, b in zip(labels, entries, strict=False)]
-    more = len(named) - _LISTED_CHANNELS
-    return "; ".join(named[:_LISTED_CHANNELS] + [f"and {more} more"] * (more > 0))
+    if len(named) > _LISTED_CHANNELS:
+        named[_LISTED_CHANNELS:] = [f"and {len(named) - _LISTED_CHANNELS} more"]
+    return "; ".join(named)

@@ -32,7 +32,9 @@ def program(record: "Record", known: dict[str, str]) -> str:
     if record.learned_from == "model":
         call, first = "model.apply", ["image"]
         keywords = {"tile_size": record.tile_size, "check_noise": False}
-    first += [f"axes={record.axes!r}", *["training=training"] * (record.learned_from == "training")]
+    first.append(f"axes={record.axes!r}")
+    if record.learned_from == "training":
+        first.append("training=training")
     arguments = [*first, *(f"{name}={_code(value)}" for name, value in keywords.items())]
     lines += [f"result = {call}(", *(f"    {a}," for a in arguments), ")"]
     if record.dtype != "float32":

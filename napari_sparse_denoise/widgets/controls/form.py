@@ -60,9 +60,9 @@ def _control(name: str, field: FieldInfo) -> Any:
     }
     for kind in (field.annotation, *get_args(field.annotation)):
         if get_origin(kind) is Literal:
-            choices = [("automatic", "")] * (field.default is None) + [
-                (c, c) for c in get_args(kind)
-            ]
+            choices = [(c, c) for c in get_args(kind)]
+            if field.default is None:
+                choices.insert(0, ("automatic", ""))
             return dropdown(choices=choices, value=field.default or "", **common)
     if field.annotation is bool:
         return CheckBox(value=field.default, **common)

@@ -23,7 +23,7 @@ def dataset_of(data: Any, attributes: Mapping[str, Any], letters: str | None = N
     file = metadata[FILE_KEY].fitted_to(tuple(data.shape)) if metadata.get(FILE_KEY) else None
     if file is None or ("S" in file.letters) != attributes["rgb"]:
         guessed = guess_axes(attributes["axis_labels"], data.shape[:ndim])
-        file = plain(data, letters or guessed + "S" * attributes["rgb"])
+        file = plain(data, letters or (f"{guessed}S" if attributes["rgb"] else guessed))
     elif coefficients := file.native.get("unapplied"):
         data = Calibrated(data, coefficients)
     file = replace(file, data=data)

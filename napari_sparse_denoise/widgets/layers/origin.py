@@ -37,7 +37,7 @@ class Origin:
     def expressions(self, viewer: ViewerModel) -> dict[str, str]:
         """What `Record.as_python` needs, for napari's console."""
         known = {
-            name: f"viewer.layers[{layer.name!r}].data{'[0]' * layer.multiscale}"
+            name: f"viewer.layers[{layer.name!r}].data{'[0]' if layer.multiscale else ''}"
             for name, layer in (("image", self.source()), ("training", self.training()))
             if layer is not None and layer in viewer.layers
         }

@@ -19,6 +19,7 @@ from ...pipeline.view.array import Block
 from ...quality.dictionary import Explorer, Parts, Stage
 from ...quality.plots import draw_learning
 from ...utils.aliases import Floats
+from ...utils.text import counted
 from ..controls.layout import dropdown, group, row
 from ..controls.plots import Plot
 from ..layers.mosaic import atom_at, mosaic, outlined
@@ -224,7 +225,7 @@ class ExplorerPanel(LayerPanel):
         self._draw()
         count = len(parts.numbers)
         self.status.value = (
-            f"This patch takes {count} atom{'s' * (count > 1)}, outlined in the mosaic. Below is "
+            f"This patch takes {counted(count, 'atom')}, outlined in the mosaic. Below is "
             "each weight, in noise levels, and the atom's number."
             if count
             else "This patch takes no atom: nothing in it stands out of the noise."
