@@ -118,11 +118,15 @@ class Fitted(NamedTuple):
     state: State
 
 
+class UnknownMethodError(LookupError):
+    """A file names a method that this release lacks."""
+
+
 def _from_saved(saved: Any) -> Any:
     if not isinstance(saved, dict):
         return saved
-    if saved.get("name") not in _CLASSES:
-        raise ValueError(f"the method {saved.get('name')!r} is unknown")
+    if saved["name"] not in _CLASSES:
+        raise UnknownMethodError(saved["name"])
     method = _CLASSES[saved["name"]](**saved["parameters"])
     settled = (m.model_dump(exclude_none=True).keys() for m in (method, method.resolve(UNBOUNDED)))
     if operator.ne(*settled):

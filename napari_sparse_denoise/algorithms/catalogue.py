@@ -53,6 +53,8 @@ _DESCRIPTIONS: dict[str, Description] = {}
 
 
 def register(kind: type[Method], description: Description) -> None:
+    if kind.name in METHODS:
+        raise ValueError(f"name: {kind.name!r} is taken by {METHODS[kind.name].__name__}")
     METHODS[kind.name], _DESCRIPTIONS[kind.name] = kind, description
 
 
@@ -94,7 +96,7 @@ def _explain_blend(blend: Blend) -> str:
     if blend.has_baseline and len(blend.terms) == 1:
         return f"Chose {shares[0][1]}: nothing else tried had a clearly lower estimated error."
     parts = [f"{name} ({weight:.0%})" if weight < 1 else name for weight, name in shares]
-    return f"Chose {', '.join(parts)}, for the lowest estimated error."
+    return f"Chose {', '.join(parts)}, for the lowest estimated error, allowing for its uncertainty."
 
 
 _DESCRIPTIONS[Blend.name] = Description("Blend", papers=_blend_papers, explain=_explain_blend)

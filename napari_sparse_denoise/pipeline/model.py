@@ -123,7 +123,8 @@ class Model:
                 model_file.read(path)
             except ValueError:
                 raise FileExistsError(
-                    f"{path}: exists and is not a model; choose another name, or overwrite=True"
+                    f"{path}: is no model that this release opens; "
+                    "choose another name, or overwrite=True"
                 ) from None
         model_file.write(path, self.method, self.settings, self.channels)
 

@@ -1,5 +1,6 @@
 """An output has one writer, is finished only if it is this job's, and never costs an input."""
 
+import gc
 import mmap
 import os
 import shutil
@@ -134,6 +135,7 @@ def test_the_file_behind_any_wrapping_is_never_overwritten(kind):
     with pytest.raises(ValueError, match="overwrite an input"):
         nsd.denoise_file(wrap(), path, overwrite=True, **QUICK)
     nsd.denoise_file(wrap(), "other.npy", axes="TYX", **QUICK)
+    gc.collect()  # The files that were left open must not warn in a later test.
 
 
 def test_a_raw_file_with_a_stale_record_is_denoised_and_a_result_is_not():

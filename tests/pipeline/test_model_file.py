@@ -93,7 +93,7 @@ def rewritten(path, change, source=FORMAT_1):
     [
         (lambda header, _: header.update(version=3, channels=None), "format 3.*update"),
         (lambda header, _: header.update(format="other"), "not a Sparse denoise model"),
-        (lambda header, _: header["method"].update(name="bm3d"), "damaged"),
+        (lambda header, _: header["method"].update(name="bm3d"), "method 'bm3d'.*update"),
         (lambda header, _: header["method"]["parameters"].pop("patch_depth"), "damaged"),
         (lambda header, _: header["channels"][0].update(origin=[]), "damaged"),
         (lambda _, arrays: arrays.pop("0/state/weights"), "damaged"),

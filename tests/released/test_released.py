@@ -25,7 +25,8 @@ def test_a_model_gives_its_result_to_a_twentieth_of_the_noise(case):
     record = nsd.read_record(case / "result.npy")
     result = model.apply(np.load(case / "image.npy"), axes=record.axes)
     assert rms(result, stored) < noise_level(model, stored) / 20
-    assert [model.explain(c) for c in range(len(model.channels))] == record.choices
+    for channel, choice in enumerate(record.choices):
+        assert model.explain(channel).startswith(choice.removesuffix("."))
     assert [str(noise) for noise in model.noise] == [noise["summary"] for noise in record.noise]
 
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from ...algorithms import METHODS, Fitted, ImpulseFilter, Method
-from ...algorithms.base import SavedDenoiser, SavedMethod
+from ...algorithms.base import SavedDenoiser, SavedMethod, UnknownMethodError
 from ...noise import Correlation, InvalidPixels
 from ...noise.saved import BUILT_IN, SavedNoise
 from ..fitting.channel import ChannelModel
@@ -136,6 +136,11 @@ def read(path: Path) -> tuple[Method, Settings, tuple[ChannelModel, ...]]:
                 return _read(archive)
         except _Refusal as refusal:
             raise ValueError(f"{path}: {refusal}") from None
+        except UnknownMethodError as error:
+            raise ValueError(
+                f"{path}: uses the method {error.args[0]!r:.40}, which this release lacks; "
+                "update napari-sparse-denoise"
+            ) from None
         except _DAMAGE as error:
             reason = str(error).partition("\n")[0][:100] or type(error).__name__
             raise ValueError(f"{path}: the model is damaged ({reason})") from None
@@ -174,7 +179,7 @@ def _read(archive: Any) -> tuple[Method, Settings, tuple[ChannelModel, ...]]:
         )
     header = validated(_Header, model_from_1(fields, archive) if fields["version"] == 1 else fields)
     if header.method.name not in METHODS:
-        raise ValueError(f"the method {header.method.name!r} is unknown")
+        raise UnknownMethodError(header.method.name)
     channels = tuple(_channel(entry, header.method, archive) for entry in header.channels)
     return header.method, validated(Settings, header.settings), channels
 
