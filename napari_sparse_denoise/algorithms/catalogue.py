@@ -96,7 +96,8 @@ def _explain_blend(blend: Blend) -> str:
     if blend.has_baseline and len(blend.terms) == 1:
         return f"Chose {shares[0][1]}: nothing else tried had a clearly lower estimated error."
     parts = [f"{name} ({weight:.0%})" if weight < 1 else name for weight, name in shares]
-    return f"Chose {', '.join(parts)}, for the lowest estimated error, allowing for its uncertainty."
+    reason = "for the lowest estimated error, allowing for its uncertainty"
+    return f"Chose {', '.join(parts)}, {reason}."
 
 
 _DESCRIPTIONS[Blend.name] = Description("Blend", papers=_blend_papers, explain=_explain_blend)
