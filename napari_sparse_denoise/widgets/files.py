@@ -9,7 +9,7 @@ from typing import Any
 from napari.utils.notifications import show_warning
 
 from ..io.arrays import loaded, nbytes
-from ..io.dataset import without_values
+from ..io.dataset import Dataset, without_values
 from ..io.formats import dicom, format_of, split_name
 from ..io.formats.ome_zarr import OME_ZARR, read_levels
 from ..io.naming import check_apart
@@ -43,13 +43,9 @@ def _is_within(source: Source, folder: Path) -> bool:
 
 
 def _layer(source: Source) -> LayerData:
-    dataset = source.read()
+    dataset = _plane_last(source.read())
     if source.format is OME_ZARR:
-        levels = read_levels(source.files[0])
-        if "S" in dataset.letters:
-            order = dataset.letters.replace("S", "") + "S"
-            levels = [level.ordered(order) for level in levels]
-            dataset = levels[0]
+        levels = map(_plane_last, read_levels(source.files[0]))
         data = [as_dask(level.data, level.letters) for level in levels]
     elif nbytes(dataset.data) > _MOST_LOADED:
         data = [as_dask(dataset.data, dataset.letters)]
@@ -72,6 +68,12 @@ def _layer(source: Source) -> LayerData:
     if dataset.note:
         show_warning(html.escape(f"{source.name}: {dataset.note}."))
     return data if len(data) > 1 else data[0], keywords, "image"
+
+
+def _plane_last(dataset: Dataset) -> Dataset:
+    """napari shows the last two axes, or those before a last one of colour."""
+    order = "".join(sorted(dataset.letters, key="YXS".find))
+    return dataset if order == dataset.letters else dataset.ordered(order)
 
 
 def write_image(path: str, data: Any, attributes: Mapping[str, Any]) -> list[str]:

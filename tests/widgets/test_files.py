@@ -233,3 +233,15 @@ def test_a_signed_imagej_file_is_saved_with_the_values_that_imagej_shows(viewer,
     layer.metadata[FILE_KEY] = described(layer)
     layer.save(str(tmp_path / "out.tif"), plugin=PLUGIN)
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "out.tif"), stored - 32768.0)
+
+
+def test_a_file_with_channels_last_shows_its_image_plane(viewer, tmp_path):
+    movie = flat((5, 20, 24, 2))
+    with h5py.File(tmp_path / "movie.h5", "w") as file:
+        for dimension, label in zip(file.create_dataset("a", data=movie).dims, "tyxc", strict=True):
+            dimension.label = label
+    (layer,) = viewer.open(tmp_path / "movie.h5", plugin="napari-sparse-denoise")
+    assert layer.axis_labels == ("t", "c", "y", "x")
+    np.testing.assert_array_equal(layer.data, np.moveaxis(movie, -1, 1))
+    layer.save(str(tmp_path / "again.tif"), plugin="napari-sparse-denoise")
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "again.tif"), layer.data)
