@@ -5,12 +5,14 @@ four pixels beside it more than the four at its corners. A hot pixel has no such
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..utils.aliases import Mask, Values
+from ..utils.threads import by_rows
 from .evidence import SIGNIFICANT
 
 # In noise levels. Gaussian noise stands this far above all its neighbours once in 10¹³ pixels,
@@ -33,6 +35,10 @@ def find_impulses(stabilised: NDArray[Any]) -> Mask:
 
 def lone_pixels(stabilised: NDArray[Any], height: float) -> Mask:
     """Pixels above or below all eight neighbours by `height`, and by twice their range."""
+    return by_rows(partial(_lone_pixels, height=height), 1, stabilised)
+
+
+def _lone_pixels(stabilised: NDArray[Any], height: float) -> Mask:
     padded, extremes = _padded(stabilised), []
     for pick in (np.fmax, np.fmin):
         beside = pick(padded[..., :-2], padded[..., 2:])
@@ -135,5 +141,7 @@ def _padded(image: NDArray[Any]) -> NDArray[Any]:
 
 def _around(image: NDArray[Any], where: Mask) -> Values:
     """The four sides and then the four corners of some pixels, one pixel a column."""
-    padded, (*planes, y, x) = _padded(image), np.nonzero(where)
-    return np.array([padded[(*planes, y + 1 + dy, x + 1 + dx)] for dy, dx in _SIDES + _CORNERS])
+    *planes, y, x = np.unravel_index(np.flatnonzero(where), where.shape)
+    rows, columns = (np.pad(np.arange(length), 1, "reflect") for length in image.shape[-2:])
+    steps = _SIDES + _CORNERS
+    return np.array([image[(*planes, rows[y + 1 + dy], columns[x + 1 + dx])] for dy, dx in steps])

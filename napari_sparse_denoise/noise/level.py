@@ -68,13 +68,15 @@ class Level(BaseModel):
 
     def cells(self, values: Values) -> tuple[Values, Values]:
         """Each cell's energy, which is the variance for white noise, and its mean."""
-        step, fine = self.step, values
-        for _ in range(2):
-            inner = fine[..., : -2 * step] - 2 * fine[..., step:-step] + fine[..., 2 * step :]
-            fine = np.full(fine.shape, np.nan)
-            fine[..., step:-step] = inner
-            fine = fine.swapaxes(-1, -2)
-        return _cell_means(fine**2 / 36, self.cell), _cell_means(values, self.cell)
+        step = self.step
+        rows = values[..., : -2 * step] - 2 * values[..., step:-step] + values[..., 2 * step :]
+        fine = np.full(values.shape, np.nan)
+        fine[..., step:-step, step:-step] = (
+            rows[..., : -2 * step, :] - 2 * rows[..., step:-step, :] + rows[..., 2 * step :, :]
+        )
+        return _cell_means(np.square(fine, out=fine), self.cell) / 36, _cell_means(
+            values, self.cell
+        )
 
     def of_cells(self, energies: Values, means: Values, law: Law) -> Values:
         levels: Any = 1.0
@@ -105,14 +107,29 @@ def local_median(cells: Values, footprint: Mask) -> Values:
     """The median of the numbers within a footprint around each, in the last two axes."""
     margins = [(0, 0)] * (cells.ndim - 2) + [(len(footprint) // 2,) * 2] * 2
     padded = np.pad(cells.clip(1e-30, 1e30).astype(np.float32), margins, constant_values=np.nan)
-    ranked = np.sort(sliding_window_view(padded, footprint.shape, axis=(-2, -1))[..., footprint])
+    width, (dy, dx) = padded.shape[-1], np.nonzero(footprint)
+    # Each window's numbers side by side, which sorts several times as fast.
+    lines = sliding_window_view(padded.reshape(*cells.shape[:-2], -1), len(footprint) * width, -1)
+    ranked = lines[..., ::width, :].take(np.arange(cells.shape[-1])[:, None] + dy * width + dx, -1)
+    ranked.sort()
     count = np.count_nonzero(~np.isnan(ranked), axis=-1, keepdims=True)
     return np.take_along_axis(ranked, np.maximum(count - 1, 0) // 2, -1)[..., 0].astype(float)
 
 
 def _cell_means(values: Values, cell: int) -> Values:
     known = ~np.isnan(values)
-    sums: NDArray[Any] = np.stack([np.where(known, values, 0), known])
-    for axis in (-2, -1):
-        sums = np.add.reduceat(sums, range(0, sums.shape[axis], cell), axis)
-    return np.divide(sums[0], sums[1], out=np.full(sums[0].shape, np.nan), where=sums[1] > 0)
+    sums, counts = (
+        _cell_sums(np.where(known, values, 0), cell),
+        _cell_sums(known.astype("i2"), cell),
+    )
+    return np.divide(sums, counts, out=np.full(sums.shape, np.nan), where=counts > 0)
+
+
+def _cell_sums(values: NDArray[Any], cell: int) -> NDArray[Any]:
+    for _ in range(2):
+        sums = values[..., ::cell, :].copy(order="K")
+        for offset in range(1, cell):
+            rows = values[..., offset::cell, :]
+            sums[..., : rows.shape[-2], :] += rows
+        values = sums.swapaxes(-1, -2)
+    return values

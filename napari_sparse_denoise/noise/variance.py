@@ -191,5 +191,7 @@ def _lowest_cluster(members: Indices, energy: NDArray[Any], limit: float) -> Ind
         return members
     for _ in range(5):
         kept = energies <= limit * mean
-        mean = energies[kept].mean()
+        before, mean = mean, energies[kept].mean()
+        if mean == before:
+            break
     return members[kept]

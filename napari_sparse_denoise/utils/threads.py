@@ -9,12 +9,16 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_BAND_PIXELS = 2**16
 _local = threading.local()
+_ALONE = None, 1, "cpu"
 
 
 @cache
@@ -51,15 +55,15 @@ _serial_blas = _SerialBlas()
 
 
 @contextmanager
-def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+def thread_pool(threads: int, device: str = "cpu") -> Iterator[ThreadPoolExecutor]:
     """Give `thread_map` this many threads, and leave none running afterwards."""
 
     def join() -> None:
-        _local.team = pool, threads
+        _local.team = pool, threads, device
 
     with _serial_blas:
         pool = ThreadPoolExecutor(threads, "sparse-denoise", join)
-        outer = getattr(_local, "team", (None, 1))
+        outer = getattr(_local, "team", _ALONE)
         join()
         try:
             yield pool
@@ -68,13 +72,18 @@ def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
             pool.shutdown(cancel_futures=True)
 
 
+def current_device() -> str:
+    """Where the run that this thread works for wants the network to go."""
+    return getattr(_local, "team", _ALONE)[2]
+
+
 def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """``[function(item) for item in items]``, helped by whichever of the run's threads are idle.
 
     The caller works too, and never waits for a helper that has not started. So maps may nest:
     one large tile uses every core, and many tiles use one each.
     """
-    pool, threads = getattr(_local, "team", (None, 1))
+    pool, threads, _ = getattr(_local, "team", _ALONE)
     waiting = deque(enumerate(items))
     results: dict[int, Result] = {}
 
@@ -106,6 +115,25 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
 def _call(task: "weakref.ref[Callable[[], None]]") -> None:
     if work := task():
         work()
+
+
+def by_rows(function: Callable[..., NDArray[Any]], reach: int, *images: NDArray[Any]) -> Any:
+    """``function(*images)``, where each row of the result hangs only on those within `reach`.
+
+    It goes in bands, which fit a processor's cache and can be shared out. Rows are the second last
+    axis.
+    """
+    height = images[0].shape[-2]
+    count = min(images[0].size // _BAND_PIXELS, height // (8 * reach + 1))
+    if count < 2:
+        return function(*images)
+
+    def band(rows: slice) -> NDArray[Any]:
+        top = max(0, rows.start - reach)
+        result = function(*(image[..., top : rows.stop + reach, :] for image in images))
+        return result[..., rows.start - top : rows.stop - top, :]
+
+    return np.concatenate(thread_map(band, batches(height, -(-height // (count - count % 2)))), -2)
 
 
 def batches(count: int, size: int) -> list[slice]:

@@ -9,6 +9,7 @@ import numpy as np
 from ...noise import GaussianNoise, Level, NoiseModel
 from ...noise.level import background
 from ...utils.aliases import Values, Window
+from ...utils.threads import by_rows
 
 
 class Stabilised(NamedTuple):
@@ -85,7 +86,7 @@ class Stabiliser:
         """The noisy colours whose stabilised values have these means."""
         colours = []
         for c, mean, level, origin in zip(self.colours, *means, strict=True):
-            values = self.noise[c].invert(mean + origin)
+            values = by_rows(self.noise[c].invert, 0, mean + origin)
             colours.append(
                 self.noise[c].at_unit_level(values, 1 / level) if np.ndim(level) else values
             )

@@ -5,6 +5,7 @@ import numpy as np
 from ...noise import NoiseModel
 from ...utils.aliases import Mask, Values
 from ...utils.smoothing import box_mean
+from ...utils.threads import by_rows
 from ..fitting.levelling import in_batches
 
 # Sums over a run have little noise, so they are kept in small places.
@@ -21,10 +22,14 @@ def conserve(raw: Values, result: Values, weights: Values, valid: Mask, radius: 
     shared out by `weights`, the noise's variances, as that is where the error arises. For counts
     this is a step of Richardson-Lucy: the total is kept exactly, and black stays black.
     """
-    weights = np.where(valid, weights, 0)
-    missing, room = box_mean(np.stack([np.where(valid, raw - result, 0), weights]), radius)
-    shares = np.divide(missing, room, out=np.zeros_like(room), where=room > 0)
-    return result + weights * box_mean(shares, radius)
+
+    def band(raw: Values, result: Values, weights: Values, valid: Mask) -> Values:
+        weights = np.where(valid, weights, 0)
+        missing, room = box_mean(np.stack([np.where(valid, raw - result, 0), weights]), radius)
+        shares = np.divide(missing, room, out=np.zeros_like(room), where=room > 0)
+        return result + weights * box_mean(shares, radius)
+
+    return by_rows(band, 2 * radius, raw, result, weights, valid)
 
 
 def conserve_run(
