@@ -1,0 +1,1 @@
+"""Trains the weights of the `network` method. See ``python -m training --help``."""
