@@ -6,6 +6,9 @@ contributions:
     - id: napari-sparse-denoise.auto
       title: Auto
       python_name: napari_sparse_denoise.widgets.panels.registry:auto
+    - id: napari-sparse-denoise.network
+      title: Pretrained network
+      python_name: napari_sparse_denoise.widgets.panels.registry:network
     - id: napari-sparse-denoise.low_rank
       title: Low rank
       python_name: napari_sparse_denoise.widgets.panels.registry:low_rank
@@ -69,6 +72,9 @@ contributions:
   widgets:
     - command: napari-sparse-denoise.auto
       display_name: Auto
+      tabify: true
+    - command: napari-sparse-denoise.network
+      display_name: Pretrained network
       tabify: true
     - command: napari-sparse-denoise.low_rank
       display_name: Low rank
@@ -145,6 +151,7 @@ contributions:
       - submenu: sparse_denoise
     sparse_denoise:
       - command: napari-sparse-denoise.auto
+      - command: napari-sparse-denoise.network
       - command: napari-sparse-denoise.low_rank
       - command: napari-sparse-denoise.series
       - command: napari-sparse-denoise.ksvd

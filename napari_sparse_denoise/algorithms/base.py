@@ -80,6 +80,13 @@ class Method(BaseModel, ABC):
         """A copy whose automatic parameters are settled for an image of this geometry."""
         return self
 
+    def parts(self) -> list["Method"]:
+        """Itself, and all the methods that it runs."""
+        return [self]
+
+    def check_installed(self) -> None:
+        """Raise `ValueError` if this machine lacks something that it needs."""
+
     def check_training(self) -> None:
         """Raise `ValueError` unless, with these parameters, clean images would be used."""
         raise ValueError(f"training: {self.name} does not learn from clean images; leave it out")

@@ -9,8 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from ..utils.aliases import Floats, State, Tick
 from ..utils.smoothing import quick_mean
 from ..utils.ticks import in_turn
-from .base import Denoiser, Noise, SavedDenoiser, check_shape, under_prefix, up_to
+from .base import Denoiser, Method, Noise, SavedDenoiser, check_shape, prefixed, under_prefix, up_to
 from .core import spots
+from .training import TrainingSet
 
 # Wide enough not to undo the limit.
 _SPREAD = 14
@@ -64,6 +65,16 @@ class Term(BaseModel):
         return baseline + held
 
 
+def learn_terms(
+    terms: Sequence[Term], training: TrainingSet, noise: Noise, rng: np.random.Generator, tick: Tick
+) -> State:
+    state: State = {}
+    steps = in_turn(tick, [0.01 + term.method.learning_cost for term in terms])
+    for term, step in zip(terms, steps, strict=True):
+        state |= prefixed(term.name, term.method.learn(training, noise, rng, step))
+    return state
+
+
 def run_terms(
     terms: Sequence[Term], tile: Floats, state: State, noise: Noise, tick: Tick
 ) -> list[Floats]:
@@ -113,6 +124,9 @@ class Blend(Denoiser):
         if any(term.needs_baseline for term in self.terms[: 1 if self.has_baseline else None]):
             raise ValueError("it lacks its baseline")
         return self
+
+    def parts(self) -> list[Method]:
+        return [self, *(part for term in self.terms for part in term.method.parts())]
 
     def halo(self) -> tuple[int, ...]:
         halos = [*(term.method.halo() for term in self.terms), spots.reach(self.spot_shapes)]

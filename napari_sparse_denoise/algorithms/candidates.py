@@ -6,10 +6,13 @@ from .blend import Term
 from .blur import Blur
 from .ksvd_tv import KSVDTV
 from .low_rank import LowRank
+from .network import Network
 
 # The most that a blur may change a pixel of the baseline's result, in noise levels. The trial may
 # have seen nothing but background, and a blur must not then wipe out the specimen.
 _MOST_BLURRED = 0.5
+# The share of the network's error that a method several times as slow must remove: about 0.2 dB.
+_WORTH_ITS_TIME = 0.045
 
 
 class Candidate(NamedTuple):
@@ -22,21 +25,39 @@ class Candidate(NamedTuple):
         for a threshold, 0.05 for a linear filter.
     quick
         Parameters that make its method cheaper for the trial.
+    least_gain
+        For one that is much slower than the baseline, the share of the baseline's error that it
+        must remove. Its trial ends as soon as that is plain, either way.
     """
 
     term: Term
     caution: float = 1
     quick: dict[str, Any] = {}  # noqa: RUF012
+    least_gain: float = 0
 
 
 def candidates(
-    quality: Literal["fast", "best"], patch_depth: int | None, search_depth: int | None
+    quality: Literal["fast", "best"],
+    patch_depth: int | None,
+    search_depth: int | None,
+    network: Network | None,
+    *,
+    has_examples: bool = False,
 ) -> list[Candidate]:
     """For Auto's settled parameters. The first is the baseline, left only for a clear gain."""
     low_rank = LowRank(quality=quality, patch_depth=patch_depth, search_depth=search_depth)
     fast = {"quality": "fast"}
     # Its patches are larger: a cube has 4 voxels to an edge where low rank's has 3.
     ksvd = KSVDTV(patch_depth=4 if patch_depth == 3 else patch_depth)
+    groups = Candidate(Term(name="Low rank", method=low_rank), quick=fast)
+    atoms = Candidate(Term(name="K-SVD + TV", method=ksvd), 1.5, {"n_iter": 8, "coder": "omp"})
+    if network:
+        least = _WORTH_ITS_TIME if quality == "fast" else 0
+        return [
+            Candidate(Term(name="the pretrained network", method=network), quick={"n_passes": 1}),
+            groups._replace(caution=0.3, least_gain=least),
+            *([atoms] if has_examples else []),
+        ]
 
     def blur(name: str, width: float, *, of_baseline: bool = False) -> Term:
         method = Blur(width=width)
@@ -45,9 +66,9 @@ def candidates(
         )
 
     return [
-        Candidate(Term(name="Low rank", method=low_rank), quick=fast),
+        groups,
         Candidate(Term(name="Low rank at 1.3× strength", method=low_rank, strength=1.3), 1, fast),
-        Candidate(Term(name="K-SVD + TV", method=ksvd), 1.5, {"n_iter": 8, "coder": "omp"}),
+        atoms,
         Candidate(blur("Low rank softened", 0.8, of_baseline=True), 0.05),
         *(Candidate(blur(f"a blur of {width} px", width), 0.05) for width in (1, 2, 4, 8)),
     ]

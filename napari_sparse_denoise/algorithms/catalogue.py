@@ -18,6 +18,7 @@ from .ksvd_tv import KSVDTV
 from .low_rank import LowRank
 from .lssc import LSSC
 from .ncsr import NCSR
+from .network import Network
 from .series import Series
 from .svr_median import SVRMedian
 from .time_blend import TimeBlend
@@ -92,10 +93,6 @@ def _kernel_papers(method: KPCA) -> list[str]:
     return [papers.MIKA, solvers.get(method.solver, papers.MIKA)]
 
 
-def _blend_papers(blend: Blend) -> list[str]:
-    return [papers.PANG, *(paper for term in blend.terms for paper in citations(term.method))]
-
-
 def _explain_blend(blend: Blend) -> str:
     shares = sorted(((w, name) for name, w in blend.weights.items() if w), reverse=True)
     if blend.has_baseline and len(blend.terms) == 1:
@@ -103,11 +100,6 @@ def _explain_blend(blend: Blend) -> str:
     parts = [f"{name} ({weight:.0%})" if weight < 1 else name for weight, name in shares]
     reason = "for the lowest estimated error, allowing for its uncertainty"
     return f"Chose {', '.join(parts)}, {reason}."
-
-
-def _time_papers(blend: TimeBlend) -> list[str]:
-    methods = [blend.local_dictionaries, *(term.method for term in blend.terms if term.method)]
-    return [papers.PANG] * bool(blend.errors) + [p for method in methods for p in citations(method)]
 
 
 def _explain_time(blend: TimeBlend) -> str:
@@ -126,12 +118,20 @@ def _explain_time(blend: TimeBlend) -> str:
     )
 
 
-_DESCRIPTIONS[TimeBlend.name] = Description("Blend", papers=_time_papers, explain=_explain_time)
-_DESCRIPTIONS[Blend.name] = Description("Blend", papers=_blend_papers, explain=_explain_blend)
+_DESCRIPTIONS[TimeBlend.name] = Description(
+    "Blend", papers=lambda blend: [papers.PANG] * bool(blend.errors), explain=_explain_time
+)
+_DESCRIPTIONS[Blend.name] = Description("Blend", papers=(papers.PANG,), explain=_explain_blend)
 register(
     Auto,
+    Description("Auto", "chooses among denoisers by their error as estimated with no reference"),
+)
+register(
+    Network,
     Description(
-        "Auto", "blends patch-based denoisers by their error as estimated with no reference"
+        "Pretrained network",
+        "applies a small U-Net that is told the noise's correlation",
+        (papers.RONNEBERGER, papers.ZHANG_FFDNET),
     ),
 )
 register(

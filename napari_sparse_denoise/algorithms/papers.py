@@ -59,8 +59,16 @@ PANG = (
     "T. Pang, H. Zheng, Y. Quan and H. Ji, Recorrupted-to-recorrupted: unsupervised deep learning "
     "for image denoising, CVPR 2021."
 )
+RONNEBERGER = (
+    "O. Ronneberger, P. Fischer and T. Brox, U-Net: convolutional networks for biomedical image "
+    "segmentation, MICCAI 2015."
+)
 VERAART = (
     "J. Veraart, D. S. Novikov, D. Christiaens, B. Ades-aron, J. Sijbers and E. Fieremans, "
     "Denoising of diffusion MRI using random matrix theory, NeuroImage 142, 2016."
+)
+ZHANG_FFDNET = (
+    "K. Zhang, W. Zuo and L. Zhang, FFDNet: toward a fast and flexible solution for CNN-based "
+    "image denoising, IEEE Trans. Image Process. 27(9), 2018."
 )
 ZHANG = "Zhang, Ma and Wu, 2017, doi:10.14081/j.cnki.hgdxb.2017.01.001."

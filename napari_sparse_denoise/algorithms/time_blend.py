@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from ..utils.aliases import Floats, State, Tick, Window
 from ..utils.threads import batches, thread_map
 from ..utils.ticks import in_turn, part_of, shared_by
-from .base import Denoiser, Noise, SavedDenoiser, SeriesDenoiser, under_prefix
+from .base import Denoiser, Method, Noise, SavedDenoiser, SeriesDenoiser, under_prefix
 from .core import events, spots
 from .core.local_wiener import local_wiener
 from .core.spot_limits import plain_filters
@@ -128,6 +128,10 @@ class TimeBlend(SeriesDenoiser):
         if None in self.local_dictionaries.model_dump().values():
             raise ValueError("a parameter is missing")
         return self
+
+    def parts(self) -> list[Method]:
+        methods = [self.local_dictionaries, *(term.method for term in self.terms if term.method)]
+        return [self, *(part for method in methods for part in method.parts())]
 
     def segment(self) -> int:
         return self.local_dictionaries.segment()

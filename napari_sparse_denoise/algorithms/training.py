@@ -36,7 +36,8 @@ class TrainingSet:
     def strata(self, pixels: int, rng: np.random.Generator) -> tuple[list[Floats], list[float]]:
         """Large pieces, about `pixels` in all, and for how many of their like each one stands.
 
-        Busy pieces are likelier to be taken, so that a small specimen is not missed.
+        Busy pieces are likelier to be taken, so that a small specimen is not missed. They come in
+        order of rising contrast.
         """
         total = sum(block.size for block in self.noisy)
         if total <= pixels:
@@ -50,8 +51,9 @@ class TrainingSet:
         # Evenly spaced draws along the pieces in order of contrast, so that each kind is there.
         order = np.argsort(contrast, kind="stable")
         ends = np.cumsum(chances[order]) / chances.sum()
-        drawn = order[np.searchsorted(ends, (np.arange(count) + rng.random()) / count)]
-        taken, times = np.unique(drawn, return_counts=True)
+        drawn = np.searchsorted(ends, (np.arange(count) + rng.random()) / count)
+        ranks, times = np.unique(drawn, return_counts=True)
+        taken = order[ranks]
         return [pieces[i] for i in taken], (times * chances.mean() / chances[taken]).tolist()
 
     def _pieces(self, depth: int, edge: int) -> list[Floats]:

@@ -39,7 +39,11 @@ def option(name: str, field: FieldInfo, prefix: str = "") -> click.Option:
         return click.Option([flags], is_flag=True, default=None, help=text)
     kinds = (field.annotation, *get_args(field.annotation))
     choices = [choice for k in kinds if get_origin(k) is Literal for choice in get_args(k)]
-    return click.Option([f"--{flag}"], metavar="|".join(choices) or "NUMBER", help=text)
+    return click.Option(
+        [f"--{flag}"],
+        metavar="|".join(choices) or ("TEXT" if str in kinds else "NUMBER"),
+        help=text,
+    )
 
 
 def options(fields: Mapping[str, FieldInfo]) -> list[click.Parameter]:
@@ -76,7 +80,8 @@ def fitting_options() -> list[click.Parameter]:
         AXES,
         DATASET,
         *options(
-            shared | {name: Execution.model_fields[name] for name in ("tile_size", "threads")}
+            shared
+            | {name: Execution.model_fields[name] for name in ("tile_size", "threads", "device")}
         ),
         *noise_options(),
         click.Option(["--training"], type=EXISTING, help="A clean image to learn from instead."),

@@ -32,6 +32,7 @@ def denoise(
     span_time: bool | None = None,
     tile_size: int | None = None,
     threads: int | None = None,
+    device: str = "cpu",
     seed: int = 0,
     progress: ProgressCallback | None = None,
     **parameters: Any,
@@ -71,6 +72,8 @@ def denoise(
         The edge of the tiles, in pixels.
     threads : int, optional
         How many cores to use; all by default. The result does not depend on it.
+    device : {"cpu", "cuda", "directml", "coreml"}
+        Where the pretrained network runs. A GPU needs its own build of ``onnxruntime``.
     seed : int
         Picks the pixels to learn from.
     progress : callable, optional
@@ -111,6 +114,7 @@ def denoise(
         span_time=span_time,
         tile_size=tile_size,
         threads=threads,
+        device=device,
         seed=seed,
         **parameters,
     )

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..algorithms import Method, describe
+from ..algorithms.network import Network
 from ..noise import NoiseModel
 from ..utils.aliases import Floats
 from ..utils.text import channel_labels, labelled
@@ -31,7 +32,8 @@ class Model:
     channels
         What was fitted for each channel.
     execution
-        The tile size and threads that it was fitted with, which `apply` uses. They are not saved.
+        The tile size, threads and device that it was fitted with, which `apply` uses. They are
+        not saved.
     """
 
     method: Method
@@ -46,6 +48,17 @@ class Model:
     def noise(self) -> list[NoiseModel]:
         """One noise model for each channel, as `estimate_noise` gives them."""
         return [model for channel in self.channels for model in channel.stabiliser.noise]
+
+    @property
+    def methods(self) -> list[Method]:
+        """All that are run on any channel, the parts of blends among them."""
+        stages = [c.denoiser for c in self.channels] + [c.impulse_filter for c in self.channels]
+        return [part for stage in stages if stage for part in stage.method.parts()]
+
+    @property
+    def weights(self) -> list[str]:
+        """The digests of the pretrained weights that it uses, if any."""
+        return sorted({m.weights for m in self.methods if isinstance(m, Network) and m.weights})
 
     @property
     def spans_time_as_depth(self) -> bool:
@@ -102,6 +115,7 @@ class Model:
         axes: str | None = None,
         tile_size: int | None = None,
         threads: int | None = None,
+        device: str | None = None,
         check_noise: bool = True,
         progress: ProgressCallback | None = None,
     ) -> Floats:
@@ -119,9 +133,8 @@ class Model:
         """
         from .plan import Plan  # A plan makes models, and takes them.
 
-        plan = Plan(
-            image, self, axes=axes, tile_size=tile_size, threads=threads, check_noise=check_noise
-        )
+        how = {"tile_size": tile_size, "threads": threads, "device": device}
+        plan = Plan(image, self, axes=axes, check_noise=check_noise, **how)
         return plan.view.masked(plan.run(progress)[0])
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:

@@ -50,6 +50,8 @@ class Plan:
         self.span = self._span_of(self.view)
         self.method = self.recipe.method
         self._saved: Sequence[ChannelModel] | None = None
+        for method in self.recipe.model.methods if self.recipe.model else [self.method]:
+            method.check_installed()
         if self.recipe.model:
             self._saved = self._for_each_channel(self.recipe.model.channels)
         else:

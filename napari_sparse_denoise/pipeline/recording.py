@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 from ..algorithms import citations
 from ..algorithms.blend import Blend
+from ..algorithms.core.inference import runtime
 from ..noise.saved import to_saved
 from ..utils.aliases import Window
 from .model import Model
@@ -21,8 +22,7 @@ def record_of_run(
 ) -> Record:
     """`model` is what the run gave. Only what was used is cited."""
     denoised = [channel for channel in model.channels if channel.denoiser]
-    stages = [c.denoiser for c in model.channels] + [c.impulse_filter for c in model.channels]
-    cited = [paper for stage in stages if stage for paper in citations(stage.method)]
+    cited = [paper for method in model.methods for paper in citations(method)]
     kinds = (type(noise) for channel in denoised for noise in channel.stabiliser.noise)
     cited += [INVERSES[kind] for kind in kinds if kind in INVERSES]
     chosen = [channel.denoiser and channel.denoiser.method for channel in model.channels]
@@ -38,6 +38,8 @@ def record_of_run(
         noise=[*map(to_saved, model.noise)],
         choices=[model.explain(channel) for channel in range(len(model.channels))],
         blends=[m.model_dump(mode="json") if isinstance(m, Blend) else None for m in chosen],
+        weights=model.weights,
+        device=plan.execution.device if model.weights else None,
         learned_from=plan.recipe.learned_from,
         axes=plan.view.axes,
         shape=list(plan.view.shape),
@@ -45,5 +47,7 @@ def record_of_run(
         dtype=dtype,
         references=list(dict.fromkeys(cited)),
         versions={name: version(name) for name in _LIBRARIES}
+        # Each build of it is a package of another name.
+        | ({"onnxruntime": runtime().__version__} if model.weights else {})
         | {"python": platform.python_version()},
     )

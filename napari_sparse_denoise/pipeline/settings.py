@@ -9,6 +9,7 @@ from dask.system import CPU_COUNT
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from ..algorithms import METHODS, Method
+from ..algorithms.core.inference import Device, check_device
 from ..noise import GaussianNoise, Modality, NoiseKind, NoiseModel, PoissonGaussianNoise
 from ..utils.threads import thread_pool
 from .progress import ProgressCallback, Tracker, Workers
@@ -125,17 +126,29 @@ class Execution(BaseModel):
         title="Threads",
         description="How many processor cores to use. Automatic: all of them.",
     )
+    device: Device = Field(
+        "cpu",
+        title="Device",
+        description="Where the pretrained network runs. A GPU needs its own build of "
+        "onnxruntime. All else runs on the processor.",
+    )
     check_noise: bool = Field(
         True,
         title="Check that the noise fits",
         description="With a saved model, refuse an image whose noise is clearly not the model's.",
     )
 
+    @model_validator(mode="after")
+    def _check_device(self) -> Self:
+        if self.device != "cpu":
+            check_device(self.device)
+        return self
+
     @contextmanager
     def start(self, progress: ProgressCallback | None) -> Iterator[Workers]:
         """Threads for `thread_map`, and one tracker of progress, until the block ends."""
         tracker = Tracker(progress)
-        with thread_pool(self.threads or int(CPU_COUNT)) as pool:
+        with thread_pool(self.threads or int(CPU_COUNT), self.device) as pool:
             try:
                 yield Workers(pool, tracker.part)
             except BaseException as error:

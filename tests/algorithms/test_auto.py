@@ -105,7 +105,8 @@ def test_it_beats_a_blur_that_was_tuned_against_the_truth(sigma, width):
 
 
 def test_it_chooses_for_the_image_and_says_so(photo):
-    picture, spots = (nsd.fit(noisy(clean, 10)) for clean in (photo, puncta(40)[0]))
+    images = (noisy(clean, 10) for clean in (photo, puncta(40)[0]))
+    picture, spots = (nsd.fit(image, use_network=False) for image in images)
     assert picture.explain().startswith("Chose Low rank")
     assert spots.explain().startswith("Chose K-SVD + TV")
     assert not nsd.fit(photo, "ksvd").explain()
@@ -113,12 +114,12 @@ def test_it_chooses_for_the_image_and_says_so(photo):
 
 def test_a_blur_stays_within_its_limit_however_bright_the_image(photo):
     tile = np.float32(1000 * photo)[None, None]
-    for row in candidates.candidates("fast", 1, 0)[3:]:
+    for row in candidates.candidates("fast", 1, 0, None)[3:]:
         assert np.abs(row.term.run(tile, tile, {}, [], lambda _: None) - tile).max() <= 1.1
 
 
 def test_a_model_fitted_on_background_does_not_blur_a_specimen(photo):
-    model = nsd.fit(noisy(100 + 3 * blurred_noise((256, 256), 16, seed=3), 10))
+    model = nsd.fit(noisy(100 + 3 * blurred_noise((256, 256), 16, seed=3), 10), use_network=False)
     assert "blur" in model.explain()
     assert rms(model.apply(noisy(photo, 10)), photo) < 7
 
@@ -167,11 +168,11 @@ def test_a_new_candidate_is_one_row_and_no_change_to_the_rows_alters_a_saved_mod
     nsd.fit(image).save(tmp_path / "before.npz")
     before = nsd.load_model(tmp_path / "before.npz").apply(image)
 
-    def changed(*arguments):
-        baseline, *others = rows(*arguments)
-        weaker = baseline.term.method.model_copy(update={"group_size": 16})
+    def changed(*arguments, **keywords):
+        baseline, *others = rows(*arguments, **keywords)
+        weaker = baseline.term.method.model_copy(update={"n_passes": 1})
         new = candidates.Candidate(Term(name="a level", method=Level()), caution=0.05)
-        return [baseline._replace(term=Term(name="Low rank", method=weaker)), new, *others[:0:-1]]
+        return [baseline._replace(term=Term(name="a network", method=weaker)), new, *others]
 
     with monkeypatch.context() as patch:
         patch.setattr(candidates, "candidates", changed)
@@ -189,17 +190,21 @@ def test_a_new_candidate_is_one_row_and_no_change_to_the_rows_alters_a_saved_mod
 
 def test_only_what_the_blend_uses_is_cited_and_reached(tmp_path, monkeypatch):
     monkeypatch.setattr(risk, "best_blend", lambda *_: np.eye(8)[2])
-    nsd.denoise_file(flat((64, 64)), tmp_path / "x.npy")
+    nsd.denoise_file(flat((64, 64)), tmp_path / "x.npy", use_network=False)
     record = nsd.read_record(tmp_path / "x.npy")
     (blend,) = record.blends
     assert (blend["weights"], len(blend["errors"])) == ({"K-SVD + TV": 1}, 8)
     assert ["Elad" in record.as_methods(), "nuclear norm" in record.as_methods()] == [True, False]
 
 
-def test_the_estimated_errors_of_the_candidates_are_near_their_true_ones():
+@pytest.mark.parametrize(
+    ("other", "use_network"),
+    [(("K-SVD + TV", "ksvd_tv"), False), (("the pretrained network", "network"), True)],
+)
+def test_the_estimated_errors_of_the_candidates_are_near_their_true_ones(other, use_network):
     clean = 200 * scene()[:256, :256]
     image = noisy(clean, 20)
-    errors = nsd.fit(image, sigma=20).channels[0].denoiser.method.errors
-    for name, method in ("Low rank", "low_rank"), ("K-SVD + TV", "ksvd_tv"):
+    errors = nsd.fit(image, sigma=20, use_network=use_network).channels[0].denoiser.method.errors
+    for name, method in ("Low rank", "low_rank"), other:
         true = rms(nsd.denoise(image, method, sigma=20), clean) ** 2 / 20**2
         assert errors[name] == pytest.approx(true, abs=0.02)

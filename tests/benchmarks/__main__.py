@@ -9,7 +9,17 @@ from dask.system import CPU_COUNT
 
 from tests.benchmarks.common import ROWS
 
-SUITES = ["auto", "sweep", "thresholds", "check", "compare", "groups", "frontier", "ksvd"]
+SUITES = [
+    "auto",
+    "network",
+    "sweep",
+    "thresholds",
+    "check",
+    "compare",
+    "groups",
+    "frontier",
+    "ksvd",
+]
 SUITES += ["series", "movie", "noise", "ksvd_tv", "ddtf"]
 SUITES += ["kpca", "svr_median", "coding", "scaling", "files", "large", "viewer"]
 HEADER = "| What | Measured | Target |\n|---|---|---|"

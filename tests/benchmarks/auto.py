@@ -19,12 +19,14 @@ from tests.benchmarks.common import (
     report,
     report_speed,
     score,
+    seconds,
     set12,
 )
 from tests.helpers import best_blur, flux_kept, noisy, puncta, rician, salt_and_pepper
 
+FOR_IMAGES = [name for name, kind in METHODS.items() if not kind.series]
 RICIAN_SIGMA = 0.09 * 133
-TARGETS = {"Set12, σ = 25": 30.0, "FMD": 33.9, "W2S": 32.5, "Colin27, Rician 9%": 32.7}
+TARGETS = {"Set12, σ = 25": 30.2, "FMD": 34.42, "W2S": 33.28, "Colin27, Rician 9%": 33.0}
 
 
 def cases(data):
@@ -53,7 +55,7 @@ def cases(data):
 def against_the_others(data):
     found = defaultdict(list)
     for group, name, image, truth, measure, keywords in cases(data):
-        scores = {m: measure(nsd.denoise(image, m, **keywords), truth) for m in METHODS}
+        scores = {m: measure(nsd.denoise(image, m, **keywords), truth) for m in FOR_IMAGES}
         auto = scores.pop("auto")
         blur = measure(best_blur(image, truth), truth) if keywords.get("axes") != "YXS" else 0
         best = max(scores, key=scores.get)
@@ -80,7 +82,14 @@ def against_peers(data):
 
     image = noisy(set12(data)["boat"], 25)
     ours, peer = partial(nsd.denoise, image), partial(bm3d.bm3d, image, 25)
-    report_speed("Speed over bm3d, 512²", ours, peer, 3)
+    report_speed("Speed over bm3d, a photograph of 512²", ours, peer, 3)
+
+    images = [image for _, image, *_ in pairs(data, "fmd")]
+    own = [seconds(partial(nsd.denoise, image), 3) for image in images]
+    # Its time does not depend on the image.
+    other = np.mean([seconds(partial(bm3d.bm3d, image, 12), 1) for image in images[::8]])
+    note = f"{np.mean(own):.2f} s against {other:.2f} s; from {min(own):.2f} to {max(own):.2f} s"
+    report("Speed over bm3d, FMD", other / np.mean(own), "×", at_least=12, digits=1, note=note)
 
     clean = colin27(data)
     image = rician(clean, RICIAN_SIGMA)

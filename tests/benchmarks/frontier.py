@@ -19,9 +19,11 @@ from tests.helpers import noisy
 
 PLOT = Path(__file__).parents[2] / "docs" / "images" / "frontier.png"
 OURS = {
-    describe(kind).title: partial(nsd.denoise, method=name, sigma=None if name == "auto" else 25)
+    describe(kind).title: partial(
+        nsd.denoise, method=name, sigma=None if name in ("auto", "network") else 25
+    )
     for name, kind in METHODS.items()
-    if not issubclass(kind, ImpulseFilter)
+    if not (issubclass(kind, ImpulseFilter) or kind.series)
 } | {"Low rank, best": partial(nsd.denoise, method="low_rank", sigma=25, quality="best")}
 PEERS = {
     "bm3d": partial(bm3d.bm3d, sigma_psd=25),

@@ -18,7 +18,6 @@ from napari_sparse_denoise.io.sources import only_source
 from tests.benchmarks.common import report
 
 COMMAND = [sys.executable, "-m", "napari_sparse_denoise.cli", "run"]
-QUICKEST = ["--method", "ddtf", "--no-wiener", "--n-scales", "1"]
 LOOPBACK = {
     "host": "127.0.0.1",
     "dashboard_address": None,
@@ -43,7 +42,7 @@ sys.exit(status > 0)
 """
 
 
-def cost(source, output, flags=QUICKEST):
+def cost(source, output, flags=()):
     """The command's seconds and peak megabytes."""
     started = time.perf_counter()
     command = [sys.executable, "-c", LAUNCHER, *COMMAND, source, "-o", output, *flags]

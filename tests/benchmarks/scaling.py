@@ -10,42 +10,45 @@ import tracemalloc
 import numpy as np
 
 import napari_sparse_denoise as nsd
-from tests.benchmarks.common import colin27, read, report, seconds
+from tests.benchmarks.common import pairs, read, report, seconds
 from tests.helpers import noisy
 
 FIRST_RUN = """
-import numpy as np, napari_sparse_denoise as nsd, skimage.data
-nsd.denoise(skimage.data.camera() + np.random.default_rng(0).normal(0, 25, (512, 512)), "ksvd")
+import sys, numpy as np, napari_sparse_denoise as nsd
+nsd.denoise(np.load(sys.argv[1]))
 """
 
 
-def grow(name, clean, repeats, sigma, axes):
-    small, large = (noisy(np.tile(clean, r), sigma).astype(np.float32) for r in repeats)
-    times = [seconds(lambda x=x: nsd.denoise(x, "ksvd", axes=axes), 1) for x in (small, large)]
+def grow(name, image, repeats, axes):
+    # With some fresh noise, as a copy of the same is no noise.
+    small, large = (noisy(np.tile(image, r), image.std() / 5).astype(np.float32) for r in repeats)
+    times = [seconds(lambda x=x: nsd.denoise(x, axes=axes), 1) for x in (small, large)]
     note = f"{times[0]:.1f} s and {times[1]:.1f} s"
     what = f"{name}: time for {large.size / 1e6:.0f} over {small.size / 1e6:.1f} million pixels"
     report(what, times[1] / times[0], "×", at_most=11, digits=1, note=note)
     tracemalloc.start()  # It sees every array: the kernels allocate nothing themselves.
-    result = nsd.denoise(large, "ksvd", axes=axes)
+    result = nsd.denoise(large, axes=axes)
     working = tracemalloc.get_traced_memory()[1] - result.nbytes
     tracemalloc.stop()
     report(f"{name}: memory beyond input and output", working / 1e6, " MB", at_most=500, digits=0)
 
 
-def run(data):
-    grow("2D", read(data / "set12/boat.png"), [(4, 4), (8, 20)], 25, "YX")
-    grow("3D", colin27(data), [(1, 4, 4), (2, 8, 10)], 12, "ZYX")
+def first_run(name, image):
     with tempfile.TemporaryDirectory() as cache:
+        np.save(f"{cache}/image.npy", image)
+        command = [sys.executable, "-c", FIRST_RUN, f"{cache}/image.npy"]
         started = time.perf_counter()
-        subprocess.run(
-            [sys.executable, "-c", FIRST_RUN],
-            env=os.environ | {"NUMBA_CACHE_DIR": cache},
-            check=True,
-        )
-        report(
-            "First run ever, with imports and compiling",
-            time.perf_counter() - started,
-            " s",
-            at_most=20,
-            digits=1,
-        )
+        subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
+        took = time.perf_counter() - started
+    report(
+        f"First result ever, with imports and compiling: {name}", took, " s", at_most=6, digits=1
+    )
+
+
+def run(data):
+    _, cells, *_ = next(pairs(data, "fmd"))
+    stack = read(data / "microscopy/no_truth/stack3d_cells3d_nuclei.tif")
+    for name, image, repeats in ("2D", cells, [(4, 4), (8, 20)]), ("3D", stack, [1, (2, 1, 5)]):
+        grow(name, image, repeats, "ZYX"[-image.ndim :])
+    first_run("cells", cells)
+    first_run("a photograph", noisy(read(data / "set12/boat.png"), 25))

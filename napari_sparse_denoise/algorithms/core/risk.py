@@ -16,7 +16,7 @@ import numpy as np
 from scipy import ndimage, optimize
 
 from ...noise.models import FEW_PHOTONS
-from ...utils.aliases import Floats, Values
+from ...utils.aliases import Floats, Mask, Values
 from ...utils.smoothing import local_mean
 from ..base import Noise
 
@@ -30,6 +30,8 @@ _BANDS = (1, 3)
 # By how much a noise model may be off in each band: white Gaussian noise, and any other.
 _PLAIN_DOUBT, _DOUBT = (0.06, 0.06, 0.2), (0.25, 0.3, 0.3)
 _STANDARD_ERRORS = 0.3
+# Less than this share of the noise's variance is no error worth more time.
+_LEAST_ERROR = 0.02
 # A smaller share is not worth running its denoiser for.
 _LEAST_WEIGHT = 0.1
 
@@ -110,14 +112,22 @@ def estimate_errors(trials: Sequence[Trial]) -> Errors:
     return Errors((misfit + 2 * passed - variance) / pixels, passed / pixels, variance / pixels)
 
 
-def best_blend(trials: Sequence[Trial], errors: Errors, noise: Noise, caution: Values) -> Values:
-    """Weights for the denoisers.
+class _Moments(NamedTuple):
+    """How the error of a blend depends on the weights w of all denoisers but the first.
 
-    The estimate is only as good as the noise model, and has noise of its own. So the weights
-    minimise the error plus its uncertainty, and leave the first denoiser only for a clear gain.
-    `caution` scales, for each of the others, the part that a wrong model plays in this.
+    It is wᵀ·overlap·w − 2·gain·w more than the first's, as a share of the noise's variance.
+    `chance` is the covariance of the estimate of `gain`, and `wrong_model` has a row for each band
+    of the noise: how far `gain` moves if the model is as wrong there as it may well be.
     """
-    count = len(caution)
+
+    overlap: Values
+    gain: Values
+    chance: Values
+    wrong_model: Values
+
+
+def _moments(trials: Sequence[Trial], errors: Errors, noise: Noise) -> _Moments:
+    count = len(errors.squared) - 1
     overlap, chance = np.zeros((2, count, count))
     passed, total = np.zeros((len(_BANDS) + 1, count)), 0.0
     plain = all(kind.autocovariance.size == 1 for kind in noise)
@@ -136,26 +146,55 @@ def best_blend(trials: Sequence[Trial], errors: Errors, noise: Noise, caution: V
         chance += weight**2 * sum(part * levels**2 @ part.T for part in (changes, surprise))
         total += weight * float(levels @ levels)
         plain &= bool(levels.max(initial=0) <= 1.2 * levels.min(initial=np.inf))
-    if not overlap.any():
-        return np.r_[1, np.zeros(count)]
-
+    total = total or 1
     # The error is quadratic in the weights, so each denoiser's own gives its linear term.
     gain = (errors.relative[0] - errors.relative[1:] + np.diag(overlap) / total) / 2
-    wrong_model = caution * passed * np.array(_PLAIN_DOUBT if plain else _DOUBT)[:, None] / total
     grain = np.clip(max(kind.autocovariance.sum() for kind in noise), 1, 10)
-    doubt = wrong_model.T @ wrong_model + _STANDARD_ERRORS**2 * grain * chance / total**2
-    weights = _minimise(overlap / total, gain, doubt)
+    wrong_model = passed * np.array(_PLAIN_DOUBT if plain else _DOUBT)[:, None] / total
+    return _Moments(overlap / total, gain, grain * chance / total**2, wrong_model)
+
+
+def blend_gains(trials: Sequence[Trial], errors: Errors, noise: Noise) -> tuple[Values, Values]:
+    """The share of the first denoiser's error that a blend with each other removes, and its σ.
+
+    That error itself is taken to be the noise that the first lets pass, as it is for a posterior
+    mean. Unlike `Errors.squared`, that does not hang on the noise's level being exact.
+    """
+    overlap, gain, chance, _ = _moments(trials, errors, noise)
+    distance = np.diag(overlap) + 1e-12
+    error = max(errors.passed[0] / (errors.variance or 1), _LEAST_ERROR)
+
+    def removed(gain: Values) -> Values:
+        weights = np.clip(gain / distance, 0, 1)
+        return weights * (2 * gain - weights * distance) / error
+
+    spread = np.sqrt(np.diag(chance))
+    return removed(gain), (removed(gain + spread) - removed(gain - spread)) / 2
+
+
+def best_blend(
+    trials: Sequence[Trial], errors: Errors, noise: Noise, caution: Values, allowed: Any = True
+) -> Values:
+    """Weights for the denoisers, of which only the `allowed` may join the first.
+
+    The estimate is only as good as the noise model, and has noise of its own. So the weights
+    minimise the error plus its uncertainty, and leave the first denoiser only for a clear gain.
+    `caution` scales, for each of the others, the part that a wrong model plays in this.
+    """
+    overlap, gain, chance, wrong_model = _moments(trials, errors, noise)
+    wrong_model = caution * wrong_model
+    doubt = wrong_model.T @ wrong_model + _STANDARD_ERRORS**2 * chance
+    weights = _minimise(overlap, gain, doubt, np.full(len(gain), overlap.any()) & allowed)
     return np.r_[round(1 - weights.sum(), 6), weights]
 
 
-def _minimise(overlap: Values, gain: Values, doubt: Values) -> Values:
+def _minimise(overlap: Values, gain: Values, doubt: Values, allowed: Mask) -> Values:
     """Minimise wᵀ·overlap·w − 2·gain·w + 2√(wᵀ·doubt·w), for w ≥ 0 in twentieths up to 1."""
 
     def cost(weights: Values) -> float:
         spread = math.sqrt(max(float(weights @ doubt @ weights), 0) + 1e-14)
         return 1e3 * float(weights @ overlap @ weights - 2 * gain @ weights + 2 * spread)
 
-    allowed = np.ones(len(gain), bool)
     while allowed.any():
         weights = np.zeros(len(gain))
         spread_out = np.eye(len(gain))[:, allowed]

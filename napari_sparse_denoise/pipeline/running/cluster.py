@@ -15,7 +15,7 @@ import numpy as np
 from dask.local import get_sync
 
 from ...utils.aliases import Values, Window
-from ...utils.threads import thread_pool
+from ...utils.threads import current_device, thread_pool
 from ..fitting.channel import ChannelModel
 from ..view.array import ArrayView, Block
 from ..view.backing import files_behind
@@ -52,7 +52,7 @@ def denoise_on(
             source = client.compute(view.data[key]), key
         else:
             source = view.data, view.everything()  # The worker opens the file itself.
-        tile = _Tile(model, span, bare, block)
+        tile = _Tile(model, span, bare, block, current_device())
         return client.submit(_denoise, tile, *source, files, pure=False)
 
     waiting = enumerate(blocks)
@@ -75,8 +75,10 @@ def denoise_on(
 class _Tile:
     """A task's arguments, in a class that dask does not look into or take apart."""
 
-    def __init__(self, model: ChannelModel, span: Span, view: ArrayView, block: Block) -> None:
-        self.parts = model, span, view, block
+    def __init__(
+        self, model: ChannelModel, span: Span, view: ArrayView, block: Block, device: str
+    ) -> None:
+        self.parts = model, span, view, block, device
 
 
 class _Piece:
@@ -94,8 +96,8 @@ def _denoise(tile: _Tile, data: Any, key: Window, files: Sequence[Path]) -> Valu
     for path in files:
         if not path.exists():  # zarr would read a store that is not there as zeros.
             raise FileNotFoundError(f"{path}: a worker cannot see it; all need it at this path")
-    model, span, view, block = tile.parts
+    model, span, view, block, device = tile.parts
     view = copy.copy(view)
     view.data = _Piece(data, key)
-    with thread_pool(1):
+    with thread_pool(1, device):
         return denoise_block(model, span, view, block, lambda _: None)

@@ -48,6 +48,12 @@ def methods_text(record: "Record") -> str:
                 f"Its variance was stabilised first, and the transform was then inverted "
                 f"without bias{cite(True)}."
             )
+    if record.weights:
+        where = "the processor" if record.device == "cpu" else f"a GPU ({record.device})"
+        sentences.append(
+            f"A network that had been trained on other images was used (weights "
+            f"{' and '.join(record.weights)}), and ran on {where}."
+        )
     if any(record.choices):
         sentences.append(f"It reported: “{_listed(record.choices).rstrip('.')}.”")
     hidden = ("noise", "sigma", "spacing")

@@ -21,13 +21,25 @@ _DICTIONARY_1 = 2
 
 def record_from_1(fields: Mapping[str, Any]) -> dict[str, Any]:
     """Format 1 had Auto's choices only in words."""
-    return {**fields, "format": 2, "blends": [None] * len(fields.get("choices", ()))}
+    new = {**fields, "format": 2, "blends": [None] * len(fields.get("choices", ()))}
+    if new.get("method") == "auto" and isinstance(new.get("parameters"), dict):
+        new["parameters"] = _auto(new["parameters"])
+    return new
 
 
 def model_from_1(header: dict[str, Any], archive: Any) -> dict[str, Any]:
     """The new header. Arrays that change are replaced in `archive`."""
     channels = (_channel(c, n, header["method"], archive) for n, c in enumerate(header["channels"]))
-    return header | {"version": 2, "channels": list(channels)}
+    method = header["method"]
+    if method["name"] == "auto":
+        method = method | {"parameters": _auto(method["parameters"])}
+    return header | {"version": 2, "method": method, "channels": list(channels)}
+
+
+def _auto(parameters: dict[str, Any]) -> dict[str, Any]:
+    """It had no network."""
+    deep = parameters.get("patch_depth") != 1 or bool(parameters.get("search_depth"))
+    return parameters | {"use_network": False, "use_slices": deep}
 
 
 def _channel(old: dict[str, Any], number: int, method: dict[str, Any], archive: Any) -> Any:

@@ -32,6 +32,8 @@ def program(record: "Record", known: dict[str, str]) -> str:
     if record.learned_from == "model":
         call, first = "model.apply", ["image"]
         keywords = {"tile_size": record.tile_size, "check_noise": False}
+    if record.device not in (None, "cpu"):
+        keywords["device"] = record.device
     first.append(f"axes={record.axes!r}")
     if record.learned_from == "training":
         first.append("training=training")

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ...algorithms.core.inference import Device
 from ...noise import NoiseKind
 from ...noise.saved import from_saved
 from ..settings import Settings, parse, validated
@@ -33,6 +34,8 @@ class Record(BaseModel):
     blends
         The same as data, where it is known: the ``terms`` with their parameters, their ``weights``,
         and every candidate's estimated ``errors``.
+    weights, device
+        The digests of the pretrained network's weights and where it ran, if it was used.
     learned_from
         ``"image"`` itself, clean ``"training"`` images, or the image of a fitted ``"model"``.
     axes, shape
@@ -62,6 +65,8 @@ class Record(BaseModel):
     noise: list[dict[str, Any]]
     choices: list[str]
     blends: list[dict[str, Any] | None]
+    weights: list[str] = []
+    device: Device | None = None
     learned_from: Literal["image", "training", "model"]
     axes: str
     shape: list[int]

@@ -10,6 +10,8 @@ from napari.layers import Image
 from napari.viewer import Viewer
 
 from ...algorithms import ImpulseFilter, Method, describe
+from ...algorithms.auto import Auto
+from ...algorithms.network import Network
 from ...algorithms.patchwise import PatchMethod
 from ...io.naming import check_apart
 from ...noise import NoiseModel
@@ -100,6 +102,7 @@ class DenoisePanel(LayerPanel):
         uses_noise = not issubclass(self.method, ImpulseFilter)
         time = () if self.method.series else ("span_time",)
         shared = (*(_NOISE if uses_noise else ()), *time, *_GENERAL)
+        shared += ("device",) if self.method in (Auto, Network) else ()
         self.advanced = Form(self.method.model_fields | shared_fields(*shared))
         strength_rows = [row(self.strength)] if uses_noise else []
         if uses_noise and not self.method.series:

@@ -1,0 +1,147 @@
+"""A small network that was trained beforehand to remove noise of unit variance."""
+
+import itertools
+from typing import ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+
+from ..utils.aliases import Floats, State, Tick
+from ..utils.threads import current_device, thread_map
+from ..utils.ticks import shared_by
+from .base import Denoiser, Geometry, Noise
+from .core import inference
+
+#: The newest weights, for planes and for stacks.
+PLANES, STACKS = "0951d944c0c2", "2609d4a02c24"
+#: All that were ever released, with the slices that they see on each side. Saved models name them.
+WEIGHTS = {PLANES: 0, STACKS: inference.NEIGHBOURS}
+
+# The network works on cells of this edge.
+_CELL = 8
+# Strictly a pixel reaches 80, but beyond this its pull is under a hundredth of the noise.
+_HALO = 32
+# The longest edge that is run at once, which bounds memory and the wait for Cancel.
+_EDGE = 640
+# Whether each pass flips Z, Y and X, and by how much it moves the cells along Y and X.
+_PASSES = (
+    ((1, 1, 1), (0, 0)),
+    ((-1, -1, -1), (3, 3)),
+    ((1, -1, 1), (5, 2)),
+    ((-1, 1, -1), (2, 5)),
+    ((-1, 1, 1), (1, 7)),
+    ((1, -1, -1), (6, 6)),
+    ((-1, -1, 1), (4, 1)),
+    ((1, 1, -1), (7, 4)),
+)
+
+
+class Network(Denoiser):
+    """A U-Net [1]_ that estimates the mean of the stabilised image, given the noise's correlation.
+
+    As in FFDNet [2]_ it works on 2 × 2 cells and is told what the noise is like, so one set of
+    weights serves every instrument. For a stack it also sees three slices on each side. Each colour
+    component goes through it alone. `training/` has its layers and its recipe.
+
+    References
+    ----------
+    .. [1] O. Ronneberger, P. Fischer and T. Brox, "U-Net: convolutional networks for biomedical
+           image segmentation", MICCAI 2015.
+    .. [2] K. Zhang, W. Zuo and L. Zhang, "FFDNet: toward a fast and flexible solution for
+           CNN-based image denoising", IEEE Trans. Image Process. 27(9), 2018.
+    """
+
+    name: ClassVar[str] = "network"
+    iterated: ClassVar[bool] = True
+    learning_cost: ClassVar[float] = 0
+
+    use_slices: bool | None = Field(
+        None,
+        title="Use neighbouring slices",
+        description="Let the slices of a Z stack help each other; no is slice by slice. "
+        "Automatic: wherever there is a Z.",
+    )
+    n_passes: int = Field(
+        1,
+        ge=1,
+        le=len(_PASSES),
+        title="Passes",
+        description="Average so many runs, on flipped and shifted copies. Each takes as long as "
+        "the first, for a slightly better result.",
+    )
+    weights: str | None = Field(
+        None,
+        pattern="^[0-9a-f]{12}$",
+        title="Weights",
+        description="The digest of the weights, as a record gives it. Automatic: the newest.",
+    )
+
+    def resolve(self, geometry: Geometry) -> Self:
+        deep = geometry.shape[0] > 1 and self.use_slices is not False
+        weights = self.weights or (STACKS if deep else PLANES)
+        settled = {"use_slices": deep and bool(WEIGHTS.get(weights)), "weights": weights}
+        return self.model_copy(update=settled)
+
+    def check_installed(self) -> None:
+        if self.weights not in (None, *WEIGHTS):
+            raise ValueError(
+                f"weights: this release has {' and '.join(WEIGHTS)}, not {self.weights}; "
+                "update napari-sparse-denoise"
+            )
+        if not inference.runtime():
+            raise ValueError(
+                "method: the pretrained network needs onnxruntime; install that, or do without"
+            )
+
+    def halo(self) -> tuple[int, ...]:
+        assert self.weights, "resolve() comes first"
+        return WEIGHTS[self.weights] if self.use_slices else 0, _HALO, _HALO
+
+    def alignment(self) -> int:
+        return _CELL
+
+    def apply(self, tile: Floats, state: State, noise: Noise, tick: Tick) -> Floats:
+        assert self.weights, "resolve() comes first"
+        run, reach = inference.load(self.weights, current_device()), WEIGHTS[self.weights]
+        planes = list(np.ndindex(tile.shape[:2]))
+        # A lone plane is halved, so that two threads can share it.
+        least = 1 if len(planes) * self.n_passes > 1 else 2
+        windows = itertools.product(_bands(tile.shape[2], least), _bands(tile.shape[3], 1))
+        parts = list(itertools.product(planes, windows))
+        steps = shared_by(tick, len(parts))
+        result = tile.copy()
+
+        def denoise(number: int) -> None:
+            (c, z), (rows, columns) = parts[number]
+            outer = [slice(max(0, p.start - _HALO), p.stop + _HALO) for p in (rows, columns)]
+            stack = tile[c, :, *outer] if self.use_slices else tile[c, z : z + 1, *outer]
+            own = z if self.use_slices else 0
+
+            def change(flips: tuple[int, ...], shifts: tuple[int, int]) -> Floats:
+                steps[number](0)
+                place = own if flips[0] == 1 else len(stack) - 1 - own
+                slices, present = inference.with_neighbours(stack[:: flips[0]], place, reach)
+                height, width = slices.shape[1:]
+                pads = [(s, -(s + n) % _CELL) for s, n in zip(shifts, (height, width), strict=True)]
+                flip = np.s_[..., :: flips[1], :: flips[2]]
+                padded = np.pad(slices, [(0, 0), *pads], "reflect")[flip]
+                found = run(np.ascontiguousarray(padded), inference.condition(noise[c], present))
+                return found[flip][shifts[0] :, shifts[1] :][:height, :width]
+
+            changes = thread_map(lambda each: change(*each), _PASSES[: self.n_passes])
+            inner = (
+                slice(p.start - o.start, p.stop - o.start)
+                for p, o in zip((rows, columns), outer, strict=True)
+            )
+            result[c, z, rows, columns] += np.mean(changes, axis=0)[*inner]
+            steps[number](1)
+
+        thread_map(denoise, range(len(parts)))
+        return result
+
+
+def _bands(length: int, least: int) -> list[slice]:
+    """Nearly equal parts of an axis, which start at whole cells. A short one is not cut."""
+    count = max(-(-length // _EDGE), least if length > _EDGE // 2 else 1)
+    starts = [length * k // count // _CELL * _CELL for k in range(count)]
+    return [slice(*ends) for ends in itertools.pairwise([*starts, length])]
