@@ -12,6 +12,13 @@ import numba
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "forceinline": True,
+    "no_cfunc_wrapper": True,
+}
 
 
 @cache
@@ -36,12 +43,16 @@ def kernel(function: Function) -> Function:
     # numba's cache watches only a kernel's own file, not those of the kernels and constants that
     # it inlines. It files the code under the function's name, so that is made to say all.
     function.__qualname__ += f"_{source_digest(Path(__file__).parents[1])[:8]}"
-    options = {"nogil": True, "error_model": "numpy", "_nrt": False, "forceinline": True}
     try:
-        compiled = numba.njit(cache=True, **options)(function)
+        compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # No writable cache folder.
-        compiled = numba.njit(**options)(function)
+        compiled = numba.njit(**_OPTIONS)(function)
     return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """A part of kernels, which Python must never call. With no way in, it compiles sooner."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
 class _CompilerWatch(event.Listener):  # type: ignore[misc]

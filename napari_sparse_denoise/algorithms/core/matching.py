@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ...utils.aliases import Floats, Indices
 from . import simd
-from .jit import kernel
+from .jit import inlined, kernel
 from .simd import LANES, fma, greater_bits, if_greater, load, splat, store, subtract
 
 Members = NDArray[np.int32]
@@ -49,7 +49,11 @@ def _match(
     for i in range(len(references)):
         position = references[i]
         z, y, x = position // (height * width), position // width % height, position % width
-        dz, dy, dx = _before(z, search, 0), _before(y, search, 1), _before(x, search, 2)
+        dz, dy, dx = (
+            _before(z, search.window[0], search.image[0] - search.patch[0]),
+            _before(y, search.window[1], height - search.patch[1]),
+            _before(x, search.window[2], width - search.patch[2]),
+        )
         corner = position - (dz * height + dy) * width - dx
         _measure(image, search, position, corner, distances)
         distances[dz * rows + dy, dx] = _FAR
@@ -57,14 +61,13 @@ def _match(
         _select(distances, search, corner, members[i])
 
 
-@kernel
-def _before(coordinate: int, search: Search, axis: int) -> int:
+@inlined
+def _before(coordinate: int, window: int, last: int) -> int:
     """How many of the window's places along an axis come before the reference."""
-    window, places = search.window[axis], search.image[axis] - search.patch[axis] + 1
-    return coordinate - min(max(coordinate - window // 2, 0), places - window)
+    return coordinate - min(max(coordinate - window // 2, 0), last + 1 - window)
 
 
-@kernel
+@inlined
 def _measure(image: Floats, search: Search, position: int, corner: int, distances: Floats) -> None:
     """Squared distances to every candidate, a vector of columns by four rows at a time."""
     line = search.image[2]
@@ -98,7 +101,7 @@ def _measure(image: Floats, search: Search, position: int, corner: int, distance
                     store(distances, (dz * rows + dy + i) * width + dx, inside)
 
 
-@kernel
+@inlined
 def _count_below(distances: Floats, limit: np.float32) -> int:
     count = 0
     for at in range(0, distances.size, LANES):
@@ -106,7 +109,7 @@ def _count_below(distances: Floats, limit: np.float32) -> int:
     return count
 
 
-@kernel
+@inlined
 def _select(distances: Floats, search: Search, corner: int, members: Members) -> None:
     """Fill ``members[1:-1]`` with the nearest, by a search for the distance that parts them.
 
