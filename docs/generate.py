@@ -29,7 +29,8 @@ def parameters(owner):
     models = METHODS | {"settings": Settings, "execution": Execution, "writing": Options}
     for name, field in models[owner].model_fields.items():
         default = "automatic" if field.default is None else f"`{field.default}`"
-        yield f"| `{name}` | {default} | {allowed(field)} | {field.description} |"
+        published = "*As published.* " if name in getattr(models[owner], "as_published", ()) else ""
+        yield f"| `{name}` | {default} | {allowed(field)} | {published}{field.description} |"
 
 
 def commands():

@@ -1,3 +1,7 @@
+from .experiment.api import denoise_folder as denoise_folder
+from .experiment.api import fit_folder as fit_folder
+from .experiment.checking import FolderCheck as FolderCheck
+from .experiment.checking import check_folder as check_folder
 from .io.batch import denoise_file as denoise_file
 from .io.records import read_record as read_record
 from .io.sources import read_image as read_image

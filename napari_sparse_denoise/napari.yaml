@@ -3,6 +3,9 @@ display_name: Sparse denoise
 categories: ["Image Processing"]
 contributions:
   commands:
+    - id: napari-sparse-denoise.denoise
+      title: Denoise
+      python_name: napari_sparse_denoise.widgets.panels.denoise:DenoisePanel
     - id: napari-sparse-denoise.auto
       title: Auto
       python_name: napari_sparse_denoise.widgets.panels.registry:auto
@@ -70,6 +73,24 @@ contributions:
       title: Noisy head CT
       python_name: napari_sparse_denoise.widgets.samples:head_ct
   widgets:
+    - command: napari-sparse-denoise.denoise
+      display_name: Denoise
+      tabify: true
+    - command: napari-sparse-denoise.check
+      display_name: Check
+      tabify: true
+    - command: napari-sparse-denoise.compare
+      display_name: Compare
+      tabify: true
+    - command: napari-sparse-denoise.batch
+      display_name: Batch
+      tabify: true
+    - command: napari-sparse-denoise.traces
+      display_name: Traces
+      tabify: true
+    - command: napari-sparse-denoise.explorer
+      display_name: Dictionary explorer
+      tabify: true
     - command: napari-sparse-denoise.auto
       display_name: Auto
       tabify: true
@@ -103,21 +124,6 @@ contributions:
     - command: napari-sparse-denoise.svr_median
       display_name: SVR median
       tabify: true
-    - command: napari-sparse-denoise.check
-      display_name: Check
-      tabify: true
-    - command: napari-sparse-denoise.traces
-      display_name: Traces
-      tabify: true
-    - command: napari-sparse-denoise.compare
-      display_name: Compare
-      tabify: true
-    - command: napari-sparse-denoise.explorer
-      display_name: Dictionary explorer
-      tabify: true
-    - command: napari-sparse-denoise.batch
-      display_name: Batch
-      tabify: true
   readers:
     - command: napari-sparse-denoise.read
       accepts_directories: true
@@ -146,10 +152,20 @@ contributions:
   submenus:
     - id: sparse_denoise
       label: Sparse denoise
+    - id: sparse_denoise_methods
+      label: One method
   menus:
     napari/layers/filter:
       - submenu: sparse_denoise
     sparse_denoise:
+      - { command: napari-sparse-denoise.denoise, group: 1_main }
+      - { command: napari-sparse-denoise.check, group: 1_main }
+      - { command: napari-sparse-denoise.compare, group: 1_main }
+      - { command: napari-sparse-denoise.batch, group: 1_main }
+      - { command: napari-sparse-denoise.traces, group: 2_more }
+      - { command: napari-sparse-denoise.explorer, group: 2_more }
+      - { submenu: sparse_denoise_methods, group: 2_more@1 }
+    sparse_denoise_methods:
       - command: napari-sparse-denoise.auto
       - command: napari-sparse-denoise.network
       - command: napari-sparse-denoise.low_rank
@@ -161,8 +177,3 @@ contributions:
       - command: napari-sparse-denoise.ncsr
       - command: napari-sparse-denoise.kpca
       - command: napari-sparse-denoise.svr_median
-      - command: napari-sparse-denoise.check
-      - command: napari-sparse-denoise.traces
-      - command: napari-sparse-denoise.compare
-      - command: napari-sparse-denoise.explorer
-      - command: napari-sparse-denoise.batch

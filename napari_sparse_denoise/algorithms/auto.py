@@ -42,6 +42,8 @@ class Auto(Method):
     name: ClassVar[str] = "auto"
     weighs_time: ClassVar[bool] = True
     iterated: ClassVar[bool] = True
+    # Its trial needs the true noise, and a change of strength should not change the method.
+    fits_at_strength: ClassVar[bool] = False
 
     quality: Literal["fast", "best"] = Field(
         "fast",

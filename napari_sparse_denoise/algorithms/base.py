@@ -46,6 +46,10 @@ class Method(BaseModel, ABC):
     weighs_time: ClassVar[bool] = False
     #: True if `halo` is where a pixel's pull has faded, not ended, so that tiles differ slightly.
     iterated: ClassVar[bool] = False
+    #: False if it is fitted to the noise as it was measured, whatever the strength.
+    fits_at_strength: ClassVar[bool] = True
+    #: Its parameters that serve only to reproduce a paper's recipe.
+    as_published: ClassVar[tuple[str, ...]] = ()
     #: How long fitting takes, as a multiple of the usual, to share out the progress bar.
     learning_cost: ClassVar[float] = 1
 
@@ -86,6 +90,11 @@ class Method(BaseModel, ABC):
 
     def check_installed(self) -> None:
         """Raise `ValueError` if this machine lacks something that it needs."""
+
+    @classmethod
+    def takes_examples(cls) -> bool:
+        """Whether, with some parameters, it learns from clean images."""
+        return cls.check_training is not Method.check_training
 
     def check_training(self) -> None:
         """Raise `ValueError` unless, with these parameters, clean images would be used."""

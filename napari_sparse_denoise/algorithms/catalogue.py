@@ -35,6 +35,8 @@ class Description:
     ----------
     summary
         What it does, to follow "which" in a methods paragraph.
+    hint
+        What it is for, in a few words for the list of methods.
     papers
         What to cite, or a function of the method that gives that.
     atoms
@@ -47,6 +49,7 @@ class Description:
 
     title: str
     summary: str = ""
+    hint: str = ""
     papers: Sequence[str] | Callable[[Any], Sequence[str]] = ()
     atoms: Callable[[Any, State], Floats | None] = lambda *_: None
     explain: Callable[[Any], str] = lambda _: ""
@@ -124,13 +127,18 @@ _DESCRIPTIONS[TimeBlend.name] = Description(
 _DESCRIPTIONS[Blend.name] = Description("Blend", papers=(papers.PANG,), explain=_explain_blend)
 register(
     Auto,
-    Description("Auto", "chooses among denoisers by their error as estimated with no reference"),
+    Description(
+        "Auto",
+        "chooses among denoisers by their error as estimated from the noisy data alone",
+        "picks what suits your image; start here",
+    ),
 )
 register(
     Network,
     Description(
         "Pretrained network",
         "applies a small U-Net that is told the noise's correlation",
+        "the quickest, and made for fluorescence",
         (papers.RONNEBERGER, papers.ZHANG_FFDNET),
     ),
 )
@@ -139,6 +147,7 @@ register(
     Description(
         "Low rank",
         "shrinks groups of similar patches towards low rank",
+        "repeating texture, photographs and MRI",
         (papers.GU, papers.HERBRETEAU),
     ),
 )
@@ -147,6 +156,7 @@ register(
     Description(
         "Series",
         "codes each window of a series in a few spatial patterns and their time courses",
+        "long movies and spectra of things that stay in place",
         (papers.BUCHANAN, papers.VERAART, papers.GU),
         lambda _, state: state["patterns"][None] if len(state["patterns"]) else None,
         courses=lambda state: state["courses"],
@@ -157,6 +167,7 @@ register(
     Description(
         "K-SVD",
         "codes overlapping patches sparsely over a dictionary",
+        "learns patterns from your image, and shows them",
         (papers.ELAD, papers.AHARON),
         _finest_dictionary,
     ),
@@ -166,6 +177,7 @@ register(
     Description(
         "K-SVD + TV",
         "codes patches sparsely over a dictionary and then lowers the total variation",
+        "smooth objects in very heavy noise",
         (papers.ZHANG, papers.ELAD, papers.AHARON, papers.CHAMBOLLE),
         _finest_dictionary,
     ),
@@ -175,6 +187,7 @@ register(
     Description(
         "Tight frame",
         "shrinks the responses of a data-driven tight frame",
+        "quick, with filters learned from your image",
         (papers.CAI_JI,),
         _finest_dictionary,
     ),
@@ -184,6 +197,7 @@ register(
     Description(
         "LSSC",
         "codes groups of similar patches jointly over a learned dictionary",
+        "near low rank, with a dictionary to look at",
         (papers.MAIRAL, papers.AHARON),
         _finest_dictionary,
     ),
@@ -193,6 +207,7 @@ register(
     Description(
         "NCSR",
         "shrinks sparse codes towards those of similar patches",
+        "near low rank, with patterns for each kind of patch",
         (papers.DONG,),
         _leading_components,
     ),
@@ -202,6 +217,7 @@ register(
     Description(
         "Kernel PCA",
         "projects onto kernel principal components and finds a pre-image",
+        "small aligned images of one kind, with clean examples",
         _kernel_papers,
         _kernel_components,
     ),
@@ -210,7 +226,8 @@ register(
     SVRMedian,
     Description(
         "SVR median",
-        "replaces impulses by support-vector regression",
+        "replaces hot pixels and salt-and-pepper noise by support-vector regression",
+        "only hot pixels; all else is left as it is",
         lambda method: [papers.CAI_YANMEI] if method.n_iter or method.examples == "ramps" else [],
     ),
 )

@@ -51,6 +51,7 @@ class TightFrame(PatchMethod):
     """
 
     name: ClassVar[str] = "ddtf"
+    as_published: ClassVar[tuple[str, ...]] = ("start", "learning_threshold")
 
     start: Literal["dct", "haar"] = Field(
         "dct",

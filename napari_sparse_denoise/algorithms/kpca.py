@@ -51,6 +51,7 @@ class KPCA(PatchGeometry):
     """
 
     name: ClassVar[str] = "kpca"
+    as_published: ClassVar[tuple[str, ...]] = ("solver", "kernel", "n_neighbours", "damping")
     patch_voxels: ClassVar[int] = 36
 
     solver: Solver = Field(

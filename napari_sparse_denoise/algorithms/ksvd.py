@@ -62,6 +62,7 @@ class KSVD(PatchMethod):
     """
 
     name: ClassVar[str] = "ksvd"
+    as_published: ClassVar[tuple[str, ...]] = ("dictionary", "tolerance", "significance")
 
     dictionary: Literal["adaptive", "global", "dct"] = Field(
         "adaptive",

@@ -40,6 +40,7 @@ class KSVDTV(KSVD):
     """
 
     name: ClassVar[str] = "ksvd_tv"
+    as_published: ClassVar[tuple[str, ...]] = (*KSVD.as_published, "coder")
     # In the heavy noise that this method is for, the coarser scales are much the better.
     coarse_share: ClassVar[float] = 0.95
 

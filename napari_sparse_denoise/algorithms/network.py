@@ -13,7 +13,7 @@ from .base import Denoiser, Geometry, Noise
 from .core import inference
 
 #: The newest weights, for planes and for stacks.
-PLANES, STACKS = "0951d944c0c2", "2609d4a02c24"
+PLANES, STACKS = "0c867f89fb0a", "2609d4a02c24"
 #: All that were ever released, with the slices that they see on each side. Saved models name them.
 WEIGHTS = {PLANES: 0, STACKS: inference.NEIGHBOURS}
 

@@ -13,7 +13,10 @@ CAI_JI = (
     "J.-F. Cai, H. Ji, Z. Shen and G.-B. Ye, Data-driven tight frame construction and image "
     "denoising, Appl. Comput. Harmon. Anal. 37(1), 2014."
 )
-CAI_YANMEI = "Cai Yanmei, Hohai University (a median filter based on support-vector regression)."
+CAI_YANMEI = (
+    "Y. Cai, A new median filter algorithm based on support vector machine, Hohai University "
+    "(in Chinese)."
+)
 CHAMBOLLE = (
     "A. Chambolle, An algorithm for total variation minimization and applications, "
     "J. Math. Imaging Vis. 20, 2004."
@@ -38,7 +41,10 @@ HERBRETEAU = (
     "S. Herbreteau and C. Kervrann, Linear combinations of patches are unreasonably effective for "
     "single-image denoising, IEEE Trans. Image Process. 33, 2024."
 )
-JIA = "Jia, 2009 (pre-images from inner products)."
+JIA = (
+    "Y. Jia, Image denoising based on kernel principal component analysis, Science Technology "
+    "and Engineering, 2009 (in Chinese)."
+)
 KWOK = (
     "J. T. Kwok and I. W. Tsang, The pre-image problem in kernel methods, "
     "IEEE Trans. Neural Netw. 15(6), 2004."
@@ -71,4 +77,8 @@ ZHANG_FFDNET = (
     "K. Zhang, W. Zuo and L. Zhang, FFDNet: toward a fast and flexible solution for CNN-based "
     "image denoising, IEEE Trans. Image Process. 27(9), 2018."
 )
-ZHANG = "Zhang, Ma and Wu, 2017, doi:10.14081/j.cnki.hgdxb.2017.01.001."
+ZHANG = (
+    "X. Zhang, J. Ma and L. Wu, A total-variation image denoising method based on overcomplete "
+    "dictionary learning (in Chinese; our translation), 2017, "
+    "doi:10.14081/j.cnki.hgdxb.2017.01.001."
+)

@@ -45,6 +45,7 @@ class SVRMedian(ImpulseFilter):
     """
 
     name: ClassVar[str] = "svr_median"
+    as_published: ClassVar[tuple[str, ...]] = ("examples",)
 
     detector: Literal["strict", "hot-pixels", "extremum"] = Field(
         "strict",

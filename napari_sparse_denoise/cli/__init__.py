@@ -10,9 +10,9 @@ import click
 # Each command's module is imported only to run it, which keeps --help quick.
 _COMMANDS = {
     "run": "Denoise files or folders.",
-    "fit": "Measure and learn from an image, and save that as a model.",
+    "fit": "Measure and learn from an image or a folder, and save that as a model.",
     "noise": "Say what noise an image has.",
-    "check": "Say what denoising did to an image, with no ground truth.",
+    "check": "Say what denoising did to an image or a folder, with no ground truth.",
     "record": "Say how a result was made, in words or as Python.",
     "demo": "Open napari with a noisy sample and the denoising panel.",
 }

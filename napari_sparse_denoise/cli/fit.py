@@ -5,12 +5,15 @@ from typing import Any
 
 import click
 
+from ..experiment.alike import Shared, fit_alike
+from ..experiment.matching import raw_images
 from ..io.batch import plan_for
 from ..io.naming import check_apart
 from ..io.sources import only_source
 from ..pipeline.api import DEFAULT_METHOD
 from ..pipeline.recipe import Recipe
 from . import one_line
+from .help import Sectioned
 from .options import EXISTING, fitting_options, keywords_from, progress_bar
 
 _PARAMETERS = [
@@ -26,7 +29,7 @@ _PARAMETERS = [
 ]
 
 
-@click.command(params=_PARAMETERS)
+@click.command(cls=Sectioned, params=_PARAMETERS)
 def fit(
     path: Path,
     output: Path,
@@ -36,18 +39,24 @@ def fit(
     dataset: str | None,
     **values: Any,
 ) -> None:
-    """Measure and learn from an image, and save that as a model for `run --model`."""
-    source = only_source(path, dataset)
-    read = [source, *map(only_source, filter(None, [values["training"]]))]
+    """Measure and learn from an image, and save that as a model for `run --model`.
+
+    For a folder, one model is fitted on a sample of all its images. Any whose noise does not fit
+    the rest is named, and left out.
+    """
+    sources = raw_images(path, [], dataset)
+    read = [*sources, *map(only_source, filter(None, [values["training"]]))]
     check_apart([file for each in read for file in each.protected], [output])
     if output.exists() and not overwrite:
         raise FileExistsError(f"{output} exists; add --overwrite to replace it")
     recipe = Recipe.of(method or DEFAULT_METHOD, **keywords_from(values))
-    plan = plan_for(source.read(), recipe, axes)
-    output.parent.mkdir(parents=True, exist_ok=True)
     with progress_bar() as show:
-        model = plan.fit(show)
-    model.save(output, overwrite=True)
-    for line in model.findings():
-        click.echo(line)
+        if len(sources) == 1:
+            shared = Shared(plan_for(sources[0].read(), recipe, axes).fit(show), 1, {})
+        else:
+            shared = fit_alike(sources, recipe, axes, show)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    shared.model.save(output, overwrite=True)
+    for line in shared.model.findings() if len(sources) == 1 else shared.lines:
+        click.echo(one_line(line))
     click.echo(one_line(f"Wrote {output}"))

@@ -8,17 +8,19 @@ from typing import Any
 
 import click
 
-from ..io.batch import Job, run_batch
+from ..experiment.alike import Shared
+from ..experiment.api import run_folder
+from ..io.batch import Job
 from ..io.formats import WRITTEN, Options
 from ..io.formats.base import library
 from ..io.naming import check_apart, pair_up
 from ..io.sources import only_source
 from ..pipeline.api import DEFAULT_METHOD
 from ..pipeline.model import load_model
-from ..pipeline.progress import Progress
 from ..pipeline.recipe import Recipe
 from ..pipeline.settings import Execution, take
 from . import one_line, with_flags
+from .help import Sectioned
 from .options import EXISTING, fitting_options, keywords_from, option, options, progress_bar
 
 _PARAMETERS = [
@@ -29,6 +31,12 @@ _PARAMETERS = [
         type=click.Path(),
         help="A file, whose suffix gives the format, or a folder. DICOM output carries its "
         "source's patient tags.",
+    ),
+    click.Option(
+        ["--alike"],
+        is_flag=True,
+        help="Fit one model on all the images, save it with the results, and apply that. Use it "
+        "for images that you will compare.",
     ),
     click.Option(
         ["--format", "suffix"],
@@ -43,10 +51,11 @@ _PARAMETERS = [
 ]
 
 
-@click.command(params=_PARAMETERS)
+@click.command(cls=Sectioned, params=_PARAMETERS)
 def run(
     inputs: tuple[Path, ...],
     output: str,
+    alike: bool,
     suffix: str | None,
     model: Path | None,
     scheduler: str | None,
@@ -83,19 +92,25 @@ def run(
             stack.enter_context(library("distributed", "distributed").Client(scheduler, timeout=20))
         show = stack.enter_context(progress_bar())
 
-        def progress(number: int, done: Progress) -> None:
-            stage = f"{done.stage} {number + 1} of {len(pairs)}"
-            show(Progress((number + done) / len(pairs), stage))
+        def say(line: str, *, error: bool = False) -> None:
+            if sys.stderr.isatty():
+                click.echo("\r\x1b[K", nl=False, err=True)  # Clears the progress bar.
+            click.echo(one_line(line), err=error)
 
-        for source, path, status, message in run_batch(pairs, Job(recipe, chosen, axes), progress):
+        def fitted(shared: Shared, path: Path) -> None:
+            for line in *shared.lines, f"Wrote {path}":
+                say(line)
+
+        job, alike_in = Job(recipe, chosen, axes), Path(output) if alike else None
+        for source, path, status, message, found in run_folder(pairs, job, alike_in, show, fitted):
             line = {
                 "done": f"Wrote {path} ({message})" if message else f"Wrote {path}",
                 "skipped": f"Kept {path}, which is finished",
                 "failed": f"Error: {source}: {with_flags(message)}",
             }[status]
-            if sys.stderr.isatty():
-                click.echo("\r\x1b[K", nl=False, err=True)  # Clears the progress bar.
-            click.echo(one_line(line), err=status == "failed")
+            say(line, error=status == "failed")
+            for finding in found:
+                say(f"  {finding}")
             failures += status == "failed"
     if failures:
         if len(pairs) > 1:

@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -19,6 +18,7 @@ from ..pipeline.settings import take
 from ..pipeline.view.array import ArrayView
 from ..pipeline.view.backing import files_behind
 from .dataset import Dataset, plain
+from .failures import attempts
 from .formats import Options, writer_for
 from .identity import digest, stamp
 from .naming import check_apart
@@ -29,6 +29,7 @@ from .staging import check_free, check_idle
 
 #: The digest of each file that a batch has read, by its path and its stamp.
 _Digests = dict[tuple[Path, str], str]
+_LISTED_CHANNELS = 6
 _ASSUMED = {"Q": "separate images", "Z": "depth"}
 
 
@@ -67,12 +68,17 @@ def _assumed(dataset: Dataset, model: Model) -> str:
 
 
 class Report(NamedTuple):
-    """How one image of a batch ended. `message` is the reason for a failure, or a note."""
+    """How one image of a batch ended.
+
+    `message` is the reason for a failure, or a note. `findings` has a line on its axes, and one on
+    each channel's noise and on what Auto chose.
+    """
 
     source: Source
     output: Path
     status: Literal["done", "skipped", "failed"]
     message: str = ""
+    findings: tuple[str, ...] = ()
 
 
 def run_batch(
@@ -84,25 +90,13 @@ def run_batch(
 
     `progress` gets the image's number too. Whatever it raises ends the batch.
     """
-    stopped: list[BaseException] = []
     digests: _Digests = {}
 
-    def report(number: int, done: Progress) -> None:
-        try:
-            progress(number, done)
-        except BaseException as error:
-            stopped.append(error)
-            raise
+    def denoise(number: int, show: ProgressCallback) -> Report:
+        return _denoise_one(*pairs[number], job, show, digests)
 
-    for number, (source, output) in enumerate(pairs):
-        report(number, Progress(0, "Reading"))
-        try:
-            yield _denoise_one(source, output, job, partial(report, number), digests)
-        except Exception as error:
-            if stopped:
-                raise
-            reason = " ".join(str(error).split()) or type(error).__name__
-            yield Report(source, output, "failed", reason)
+    for pair, report in zip(pairs, attempts(denoise, len(pairs), progress), strict=True):
+        yield Report(*pair, "failed", report) if isinstance(report, str) else report
 
 
 def denoise_file(
@@ -155,15 +149,17 @@ def _denoise(
     progress: ProgressCallback,
     identity: str | None = None,
     check_unchanged: Callable[[], None] = lambda: None,
-) -> str:
-    """Returns what to tell the user of the file."""
+) -> tuple[str, tuple[str, ...]]:
+    """Returns what to tell the user of the file, and the findings."""
     plan = plan_for(dataset, job.recipe, job.axes)
     tile_size = plan.execution.tile_size
     with open_result(plan.view, tile_size, dataset, output, job.options, identity) as file:
         model = plan.run_into(file, before_writing(progress))
         check_unchanged()
         note = file.finish(record_of_run(plan, model, dtype=file.dtype), identity, progress)
-    return "; ".join(filter(None, [note, "" if job.axes else _assumed(dataset, model)]))
+    axes = f"Axes {plan.view.axes}, {' × '.join(map(str, plan.view.shape))}."
+    notes = note, "" if job.axes else _assumed(dataset, model)
+    return "; ".join(filter(None, notes)), (axes, *model.findings(most=_LISTED_CHANNELS))
 
 
 def _denoise_one(
@@ -187,8 +183,8 @@ def _denoise_one(
     if is_finished(output, identity, tick):
         return Report(source, output, "skipped")
     dataset = source.read()
-    notes = [dataset.note, _denoise(dataset, output, job, progress, identity, check_unchanged)]
-    return Report(source, output, "done", "; ".join(filter(None, notes)))
+    note, findings = _denoise(dataset, output, job, progress, identity, check_unchanged)
+    return Report(source, output, "done", "; ".join(filter(None, [dataset.note, note])), findings)
 
 
 def _identity(source: Source, job: Job, digests: _Digests, tick: Callable[[], None]) -> str:

@@ -46,7 +46,7 @@ def pair_up(
         places = [*(source.path.parent for source in sources), *inputs[:1] * (len(inputs) == 1)]
         root = os.path.commonpath(places)
         outputs = [
-            output / source.path.parent.relative_to(root) / _name(source, suffix, keep_type)
+            output / source.path.parent.relative_to(root) / result_name(source, suffix, keep_type)
             for source in sources
         ]
 
@@ -81,7 +81,7 @@ def check_apart(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
             raise ValueError(f"{output}: would overwrite an input; choose another output")
 
 
-def _name(source: Source, suffix: str | None, keep_type: bool) -> str:
+def result_name(source: Source, suffix: str | None, keep_type: bool) -> str:
     stem, own = split_name(source.path)
     kind = source.format
     if kind is None:

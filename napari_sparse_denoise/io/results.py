@@ -14,7 +14,7 @@ from ..pipeline.progress import Progress, ProgressCallback
 from ..pipeline.running.sinks import Sink, cast
 from ..pipeline.storing.record import Record
 from ..pipeline.view.array import ArrayView, Block
-from ..utils.aliases import Values
+from ..utils.aliases import Tick, Values
 from .arrays import RawArray, nbytes
 from .dataset import Dataset, without_values
 from .formats import Options, nifti, writer_for
@@ -118,7 +118,9 @@ def before_writing(progress: ProgressCallback) -> ProgressCallback:
     )
 
 
-def write_dataset(output: Path, dataset: Dataset, record: Record | None = None) -> str:
+def write_dataset(
+    output: Path, dataset: Dataset, record: Record | None = None, tick: Tick = lambda _: None
+) -> str:
     """Write an image as it is, in place of any that the user has agreed to replace.
 
     Returns what to tell the user of the file.
@@ -130,8 +132,8 @@ def write_dataset(output: Path, dataset: Dataset, record: Record | None = None) 
     kind.check(dataset)
     _sidecars(dataset, output, overwrite=True)
     with staged(output) as draft:
-        note = kind.write(draft, dataset, options, lambda _: None)
-        _publish(draft, output, dataset, record, None, options, lambda: None)
+        note = kind.write(draft, dataset, options, tick)
+        _publish(draft, output, dataset, record, None, options, lambda: tick(1))
     return _noted(note, dataset, output)
 
 

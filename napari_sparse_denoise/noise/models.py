@@ -65,7 +65,7 @@ class NoiseModel(BaseModel, ABC):
     measurements: Measurements | None = Field(None, repr=False, exclude=True)
 
     def __str__(self) -> str:
-        impulses = [f"impulses in {100 * self.impulses:.2g}% of pixels"] if self.impulses else []
+        impulses = [f"hot pixels: {100 * self.impulses:.2g}% of all"] if self.impulses else []
         uneven = []
         if self.level:
             span = f"{self.level.lowest:.2g}× to {self.level.highest:.3g}×"

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,11 @@ class Model:
         """One noise model for each channel, as `estimate_noise` gives them."""
         return [model for channel in self.channels for model in channel.stabiliser.noise]
 
+    @cached_property
+    def digest(self) -> str:
+        """The same for two models only if they compute the same."""
+        return model_file.digest(self.method, self.settings, self.channels)
+
     @property
     def methods(self) -> list[Method]:
         """All that are run on any channel, the parts of blends among them."""
@@ -68,20 +74,22 @@ class Model:
     def explain(self, channel: int = 0) -> str:
         """What Auto chose for a channel, and why. Other methods have nothing to say."""
         first, second = self.channels[channel].impulse_filter, self.channels[channel].denoiser
-        filtered = "Mended the impulses first." if first and first.method != self.method else ""
+        filtered = "Replaced hot pixels first." if first and first.method != self.method else ""
         chosen = describe(second.method).explain(second.method) if second else ""
         is_movie = self.channels[channel].along == "Z"
         taken = "Took the slices for the frames of a movie." if is_movie else ""
         return " ".join(filter(None, [filtered, taken, chosen]))
 
-    def findings(self, numbers: Sequence[int] | None = None) -> list[str]:
-        """A line for each channel and colour. `numbers` name the channels, if they are a part."""
+    def findings(self, numbers: Sequence[int] | None = None, most: int | None = None) -> list[str]:
+        """A line for each channel and colour, up to `most`. `numbers` name the channels."""
         colours = len(self.channels[0].stabiliser.noise)
         every = range(len(self.channels)) if len(self.channels) > 1 else None
         labels, lines = channel_labels(numbers or every, colours), []
         for i, (label, noise) in enumerate(zip(labels, self.noise, strict=True)):
             choice = self.explain(i // colours) if i % colours == colours - 1 else ""
             lines.append(f"{labelled(label, noise)}. {choice}".rstrip())
+        if most and len(lines) > most:
+            lines[most:] = [f"… and {len(lines) - most:,} more."]
         return lines
 
     def atoms(self, channel: int = 0) -> Floats | None:

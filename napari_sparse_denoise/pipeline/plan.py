@@ -72,14 +72,23 @@ class Plan:
         """
         return self._run(sink, progress, quick=False)
 
-    def _run(self, sink: Sink, progress: ProgressCallback | None, *, quick: bool) -> Model:
+    def _run(
+        self,
+        sink: Sink,
+        progress: ProgressCallback | None,
+        *,
+        quick: bool,
+        fitted: Sequence[ChannelModel] | None = None,
+    ) -> Model:
         channels, window = self.view.split(sink.region)
-        fitting: float = 0 if self._saved else min(_FIT_COST, 3 * math.prod(self.view.extent))
+        fitting: float = (
+            0 if self._saved or fitted else min(_FIT_COST, 3 * math.prod(self.view.extent))
+        )
         fitting *= self.method.learning_cost
         share = fitting / (fitting + math.prod(part.stop - part.start for part in window))
         with self.execution.start(progress) as workers:
             step = partial(self.channel_model, workers, share / len(channels))
-            models = dict(zip(channels, thread_map(step, channels), strict=True))
+            models = dict(zip(channels, fitted or thread_map(step, channels), strict=True))
             pieces, chunk = self.schedule(models, window)
             if quick:
                 pieces = preview.shortened(pieces, models, self.view, window)
@@ -123,14 +132,18 @@ class Plan:
         return sink.out, self.run_into(sink, progress)
 
     def preview(
-        self, region: Window, progress: ProgressCallback | None = None
+        self,
+        region: Window,
+        progress: ProgressCallback | None = None,
+        fitted: Sequence[ChannelModel] | None = None,
     ) -> tuple[Floats, Model]:
         """As `run`, but of a lazy image it reads, and fits on, only the region and its halo.
 
-        A large region of a series is denoised with just the nearest frames.
+        A large region of a series is denoised with just the nearest frames. Models that were
+        `fitted` to the region's channels before are used as they are.
         """
         plan = self
-        if self.previews_locally:
+        if self.previews_locally and not fitted:
             halo = list(self.halo)
             axis = int(self.view.size("T") == 1)
             if self.method.series or (may_use_time(self.method, self.settings) and not axis):
@@ -140,7 +153,7 @@ class Plan:
             plan, region = copy.copy(self), within(region, outer)[1:]
             plan.view = self.view.crop(outer)
         sink = Sink(plan.view, region)
-        return sink.out, plan._run(sink, progress, quick=True)
+        return sink.out, plan._run(sink, progress, quick=True, fitted=fitted)
 
     def fit(self, progress: ProgressCallback | None = None) -> Model:
         """A model to keep. It knows the noise that the image showed, even if another was given."""
@@ -225,8 +238,8 @@ class Plan:
             )
         if len(models) == view.n_channels:
             return models
-        if len(models) == 1 and "C" not in view.axes:
-            return models * view.n_channels
+        if len(models) == view.size("C"):  # For each of a stack of separate images.
+            return models * (view.n_channels // len(models))
         raise ValueError(
             f"axes: the model has {len(models)} channel(s), but {view.axes!r} with shape "
             f"{view.shape} has {view.n_channels}; mark the axes as when fitting, or fit anew"

@@ -12,7 +12,6 @@ from ..algorithms import Method
 from ..noise.saved import to_saved
 from .model import Model
 from .settings import Execution, Settings, parse, take
-from .storing import model_file
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Recipe:
     def digest(self) -> str:
         """The same for two recipes only if they compute the same."""
         if self.model:
-            return model_file.digest(self.method, self.settings, self.model.channels)
+            return self.model.digest
         noise = self.settings.noise
         given = [] if isinstance(noise, str) else noise if isinstance(noise, list) else [noise]
         parts = (

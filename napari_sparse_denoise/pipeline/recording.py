@@ -1,11 +1,13 @@
 """Making the record of a plan that has run."""
 
 import platform
-from importlib.metadata import version
+from functools import cache
+from importlib import metadata
 
 from ..algorithms import citations
 from ..algorithms.blend import Blend
 from ..algorithms.core.inference import runtime
+from ..algorithms.time_blend import TimeBlend
 from ..noise.saved import to_saved
 from ..utils.aliases import Window
 from .model import Model
@@ -15,6 +17,7 @@ from .storing.record import Record
 
 # Those on which a result's values depend.
 _LIBRARIES = (PLUGIN, "numpy", "scipy", "numba", "scikit-learn")
+_version = cache(metadata.version)
 
 
 def record_of_run(
@@ -37,7 +40,11 @@ def record_of_run(
         else [*map(to_saved, given if isinstance(given, list) else [given])],
         noise=[*map(to_saved, model.noise)],
         choices=[model.explain(channel) for channel in range(len(model.channels))],
-        blends=[m.model_dump(mode="json") if isinstance(m, Blend) else None for m in chosen],
+        blends=[
+            m.model_dump(mode="json") if isinstance(m, Blend | TimeBlend) else None for m in chosen
+        ],
+        replaced_hot_pixels=any(c.impulse_filter and c.denoiser for c in model.channels),
+        model=plan.recipe.digest if plan.recipe.model else None,
         weights=model.weights,
         device=plan.execution.device if model.weights else None,
         learned_from=plan.recipe.learned_from,
@@ -46,7 +53,7 @@ def record_of_run(
         region=[[part.start, part.stop] for part in region] if region else None,
         dtype=dtype,
         references=list(dict.fromkeys(cited)),
-        versions={name: version(name) for name in _LIBRARIES}
+        versions={name: _version(name) for name in _LIBRARIES}
         # Each build of it is a package of another name.
         | ({"onnxruntime": runtime().__version__} if model.weights else {})
         | {"python": platform.python_version()},

@@ -16,7 +16,7 @@ from ..pipeline.fitting.measure import measure
 from ..pipeline.model import Model
 from ..pipeline.plan import Plan
 from ..pipeline.progress import ProgressCallback
-from ..pipeline.settings import Execution, Settings, validated
+from ..pipeline.settings import NOISE_KEYWORDS, Execution, Settings, take, validated
 from ..pipeline.storing.record import Record
 from ..pipeline.view.array import ArrayView
 from ..pipeline.view.lazy import as_dask
@@ -110,7 +110,7 @@ class Check:
 
     @property
     def residual(self) -> Any:
-        """Raw less denoised, as float32, NaN where masked. It is a dask array if either is lazy."""
+        """Raw minus denoised, as float32, NaN where masked. A dask array if either is lazy."""
         images = self._survey.raw, self._survey.denoised
         if not any(image.is_lazy for image in images):
             return _difference(*(image.data for image in images))
@@ -144,6 +144,7 @@ def check(
     noise: str | NoiseModel | Sequence[NoiseModel] = "auto",
     sigma: float | None = None,
     modality: str | None = None,
+    plant_spots: bool = True,
     spot_width: float = 1.3,
     peak: float | None = None,
     progress: ProgressCallback | None = None,
@@ -165,6 +166,8 @@ def check(
         A clean image in the same units, for PSNR and SSIM.
     noise, sigma, modality
         As for `denoise`. By default the noise is measured anew, whatever the model was told.
+    plant_spots : bool
+        False leaves that test out, which takes most of the time.
     spot_width : float
         The standard deviation of the planted spots, in pixels.
     peak : float, optional
@@ -187,6 +190,7 @@ def check(
     axes = axes or (record.axes if record and len(record.axes) == len(np.shape(raw)) else None)
     plan, untested = _plan(raw, model, axes)
     image = plan.view if plan else ArrayView(raw, axes)
+    untested = untested if plant_spots else ""
     if noise == "auto" and sigma is None and model and _is_rician(model):
         noise = "rician"  # A cropped or masked MRI does not show it.
     made = model.settings if isinstance(model, Model) else model
@@ -204,7 +208,11 @@ def check(
     survey = Survey(image, denoised, reference, labels, options.peak)
 
     count, colours = image.n_channels, image.n_colours
-    planted = set(np.linspace(0, count - 1, _MOST_PLANTED).round().tolist()) if plan else set()
+    planted = (
+        set(np.linspace(0, count - 1, _MOST_PLANTED).round().tolist())
+        if plan and plant_spots
+        else set()
+    )
     # Planting in a channel takes about as long as measuring this many pixels.
     planting = 2e7 * len(planted) / (2e7 * len(planted) + np.prod(image.shape, dtype=float))
     names = iter(channel_labels(range(count) if count > 1 else None, colours))
@@ -227,11 +235,18 @@ def check(
                     reason = str(error)
                 tick(1)
             for colour, outcome in enumerate(spots):
-                tick = workers.stage("Measuring the residual", (1 - planting) / count / colours)
+                tick = workers.stage("Measuring what was removed", (1 - planting) / count / colours)
                 found = survey.measure(channel, colour, invalid[colour], models[colour], tick)
                 channels.append(judge(next(names), found, outcome, reason))
     marks = survey.map.max(axis=image.axes.index("S")) if "S" in image.axes else survey.map
     return Check(channels, marks, record, survey)
+
+
+def check_options(**keywords: Any) -> None:
+    """Raise, before any image is read, for a keyword that `check` would refuse."""
+    take(CheckOptions, keywords)
+    validated(Settings, {name: keywords.pop(name) for name in NOISE_KEYWORDS if name in keywords})
+    validated(CheckOptions, keywords)
 
 
 def _turned_like(raw: Any, other: Any) -> Any:

@@ -86,7 +86,9 @@ def _plot_power(axes: Axes, residual: Residual) -> None:
     heights = [residual.variance, *residual.power]
     axes.bar(["all", "fine", "middle", "broad"], heights, color=_MEASURED)
     axes.axhline(1, color=_MODEL)
-    axes.set(title="Above the line is lost detail", xlabel="Grain", ylabel="Residual ÷ noise")
+    axes.set(
+        title="Above the line is lost detail", xlabel="Scale", ylabel="Power removed ÷ the noise's"
+    )
     axes.set_ylim(0, 1.2 * max(1, *heights))
 
 
@@ -96,7 +98,7 @@ def _plot_autocorrelation(axes: Axes, residual: Residual) -> None:
     )
     for name, marker, own, expected in lines:
         axes.plot(expected, color=_MODEL, label="noise" if name == "Y" else None)
-        axes.plot(own, marker, color=_MEASURED, label=f"residual, {name}")
+        axes.plot(own, marker, color=_MEASURED, label=f"removed, {name}")
     axes.set(title="Autocorrelation", xlabel="Distance in pixels")
     axes.legend(frameon=False, fontsize=8)
 
@@ -122,7 +124,7 @@ def _plot_spots(axes: Axes, spots: Spots) -> None:
     axes.axhline(1, color=_LINE, linewidth=1)
     axes.fill_between(spots.peaks, spots.low, spots.high, color=_MEASURED, alpha=0.2, linewidth=0)
     axes.errorbar(spots.peaks, spots.kept, 2 * spots.error, fmt="o-", color=_MEASURED)
-    axes.set(title=f"Spots {spots.width:g} px wide", xlabel="Peak ÷ noise", ylabel="Light kept")
+    axes.set(title=f"Spots {spots.width:g} px wide", xlabel="Peak ÷ noise", ylabel="Intensity kept")
     axes.set(xticks=spots.peaks, ylim=(min(0, spots.kept.min()), max(1.15, 1.1 * spots.kept.max())))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 

@@ -4,7 +4,6 @@ import base64
 import io
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
-from importlib.resources import files
 from typing import Any
 
 import jinja2
@@ -22,20 +21,25 @@ _MOST_ROWS = 100
 
 def page(channels: Sequence[ChannelCheck], count: int, record: Record | None, title: str) -> str:
     """The report on these of `count` channels."""
-    source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    return render(
+        __package__, "report.html", channels=channels, count=count, record=record, title=title
+    )
+
+
+def render(package: str, template: str, **values: Any) -> str:
+    """A template of some package, which may extend this one's ``page.html``."""
+    loader = jinja2.ChoiceLoader([jinja2.PackageLoader(p, ".") for p in (package, __package__)])
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
+    )
     environment.filters |= {
         "number": format_number,
         "rows": _rows,
         "check_plot": lambda c: _png((13, 6.4), draw_check, c, c.spots),
         "noise_plot": lambda c: _png((8, 3.4), draw_noise, c.noise),
     }
-    return environment.from_string(source).render(
-        channels=channels,
-        count=count,
-        record=record,
-        title=title,
-        release=version("napari-sparse-denoise"),
+    return environment.get_template(template).render(
+        release=version("napari-sparse-denoise"), **values
     )
 
 

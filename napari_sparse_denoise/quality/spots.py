@@ -56,6 +56,8 @@ class Spots:
         denoising, and before.
     control_pixels
         The size of that control.
+    noise
+        The median standard deviation of the noise where they were planted, in the image's units.
     """
 
     width: float
@@ -67,6 +69,7 @@ class Spots:
     false_spots: int
     raw_false_spots: int
     control_pixels: int
+    noise: float
 
 
 class NoTrial(Exception):
@@ -150,10 +153,14 @@ class SpotTrial:
         control = np.sum([self._control(c, partial(_hold, tick, 0.9)) for c in fields], axis=0)
         size = sum(crop.raw[0].size for crop in fields)
         width, peaks = float(self._widths[-1]), np.array(PEAKS, float)
+        spreads = np.hstack([crop.spread.reshape(len(crop.spread), -1) for crop in fields])
         return [
-            Spots(width, peaks, kept, error, low, high, after, before, size)
-            for (kept, error, low, high), (after, before) in zip(
-                np.transpose(curve, (1, 2, 0)), control.tolist(), strict=True
+            Spots(width, peaks, kept, error, low, high, after, before, size, noise)
+            for (kept, error, low, high), (after, before), noise in zip(
+                np.transpose(curve, (1, 2, 0)),
+                control.tolist(),
+                np.median(spreads, axis=1).tolist(),
+                strict=True,
             )
         ]
 

@@ -108,7 +108,7 @@ def judge(name: str, found: Findings, spots: Spots | None, untested: str) -> Cha
             found.residual, is_lower_bound=bool(measured and measured.is_lower_bound)
         )
     elif found.noise.is_noiseless or not notes:
-        text = "No noise can be measured in the raw image, to compare the residual with."
+        text = "No noise can be measured in the raw image, to compare what was removed with."
         notes.append(Note(text, "unknown"))
     if found.persistence:
         notes.append(_on_persistence(*found.persistence))
@@ -169,12 +169,12 @@ def _on_residual(residual: Residual, *, is_lower_bound: bool) -> list[Note]:
         if is_lower_bound:
             lines = [
                 "More was removed than the noise that can be told from the specimen here. It may "
-                "be detail; look at the residual, or give the noise if you know it."
+                "be detail; look at raw minus denoised, or give the noise if you know it."
             ]
         if beyond.max() > MATERIAL:
             scale = int(beyond.argmax())
-            size, power = ("fine", "middle-sized", "broad")[scale], residual.power[scale]
-            lines.append(f"The residual's {size} grain has {power:.1f}× the power of the noise's.")
+            size, power = ("fine", "middle", "broad")[scale], residual.power[scale]
+            lines.append(f"What was removed has {power:.1f}× the noise's power at {size} scales.")
         if residual.structure:
             lines.append(
                 f"The map shows where: in {_rough(100 * residual.structure)}% of the area."
@@ -189,7 +189,9 @@ def _on_residual(residual: Residual, *, is_lower_bound: bool) -> list[Note]:
     if residual.variance > MATERIAL:
         share = "about all"  # The rest is in a few bright pixels, which the objects' test judges.
     return notes or [
-        Note(f"Within a plane the residual looks like noise, and has {share} of its variance.")
+        Note(
+            f"Within a plane, raw minus denoised looks like noise, and has {share} of its variance."
+        )
     ]
 
 
@@ -235,7 +237,7 @@ def _on_means(found: Findings) -> Note:
     if excess.max() > 0:
         level, change = bands.raw[excess.argmax()], bands.change[excess.argmax()]
         return Note(
-            f"Areas of brightness {format_number(level)} are {_moved(change, level)}.", "biased"
+            f"Areas of {format_number(level)} grey levels are {_moved(change, level)}.", "biased"
         )
 
     excess = np.abs(regions.change) - _beyond(bands.pixels.sum() / REGION**2) * regions.error
@@ -243,10 +245,10 @@ def _on_means(found: Findings) -> Note:
     if excess.max() > 0:
         moved = _moved(regions.change[excess.argmax()], regions.raw[excess.argmax()])
         return Note(
-            f"Light was moved: a square of {REGION} × {REGION} pixels is {moved}.", "biased"
+            f"Intensity was moved: a square of {REGION} × {REGION} pixels is {moved}.", "biased"
         )
     most = _rough(np.abs(bands.change[common]).max())
-    return Note(f"Areas of every common brightness keep their mean, to within {most}.")
+    return Note(f"Areas of every common brightness keep their mean, to within {most} grey levels.")
 
 
 def _on_peaks(peaks: Peaks) -> list[Note]:
@@ -269,15 +271,20 @@ def _on_peaks(peaks: Peaks) -> list[Note]:
     return notes
 
 
+def object_light(objects: Bias, bands: Bias) -> Values:
+    """What each one's mean has over the darkest band, or at least thrice its noise."""
+    light = np.abs(objects.raw - bands.raw.min()) + 1e-6 * np.abs(objects.raw) + 1e-300
+    return np.maximum(light, SIGNIFICANT * objects.error)
+
+
 def _on_objects(objects: Bias, bands: Bias) -> Note:
-    """An object's light is what it has over the darkest band, or at least thrice its noise."""
     if not len(objects.labels):
         return Note("The labels mark no measured pixel.")
     change, count, pixels = objects.change, len(objects.labels), objects.pixels
-    light = np.abs(objects.raw - bands.raw.min()) + 1e-6 * np.abs(objects.raw) + 1e-300
-    light = np.maximum(light, SIGNIFICANT * objects.error)
+    light = object_light(objects, bands)
     low, typical, high = np.quantile(1 + change / light, [0.1, 0.5, 0.9])
-    text = f"Of {counted(count, 'labelled object')}, a typical one keeps {typical:.0%} of its light"
+    text = f"Of {counted(count, 'labelled object')}, a typical one "
+    text += f"keeps {typical:.0%} of its intensity"
     text += f"; eight in ten keep {low:.0%} to {high:.0%}." if count >= _LEAST_PEAKS else "."
 
     total, chance = pixels @ change, np.linalg.norm(pixels * objects.error)
@@ -296,18 +303,22 @@ def _on_objects(objects: Bias, bands: Bias) -> Note:
 
 
 def _on_spots(spots: Spots, *, in_series: bool) -> list[Note]:
+    def height(number: int) -> str:
+        peak = spots.peaks[number]
+        return f"{peak:g}× the noise (about {_rough(peak * spots.noise)} grey levels)"
+
     # The least that is kept of any spot from each height upward.
     least = np.minimum.accumulate(spots.kept[::-1])[::-1].clip(0, 1)
     if least[-1] < _WELL_KEPT:
         kept = Note(
-            f"Even spots {spots.peaks[-1]:g}× the noise keep only {least[-1]:.0%} of their "
+            f"Even spots {height(-1)} keep only {least[-1]:.0%} of their "
             "intensity; measure spots on the raw image.",
             "biased",
         )
     else:
-        first = np.argmax(least >= _WELL_KEPT)
+        first = int(np.argmax(least >= _WELL_KEPT))
         kept = Note(
-            f"Spots brighter than {spots.peaks[first]:g}× the noise keep "
+            f"Spots brighter than {height(first)} keep "
             f"{least[first]:.0%} of their intensity (eight in ten of the faintest: "
             f"{spots.low[first]:.0%} to {spots.high[first]:.0%}); measure fainter ones on the "
             "raw image."
@@ -328,7 +339,7 @@ def _beyond(count: float) -> float:
 def _moved(change: float, level: float) -> str:
     """In the image's units, and in per cent where the level is far enough from zero for that."""
     share = f" ({_rough(100 * abs(change) / level)}%)" if level >= abs(change) and level else ""
-    return f"{'higher' if change > 0 else 'lower'} by {_rough(abs(change))}{share}"
+    return f"{'higher' if change > 0 else 'lower'} by {_rough(abs(change))} grey levels{share}"
 
 
 def _rough(value: float) -> str:

@@ -1,6 +1,6 @@
 """Numbers and labels as users read them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 
 def format_number(value: float) -> str:
@@ -15,6 +15,12 @@ def channel_labels(numbers: Sequence[int] | None, n_colours: int) -> list[str]:
     return [
         f"{channel} {colour}".strip().capitalize() for channel in channels for colour in colours
     ]
+
+
+def joined(parts: Iterable[str]) -> str:
+    """As "a, b and c"."""
+    *first, last = list(parts) or [""]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def counted(count: int, noun: str) -> str:

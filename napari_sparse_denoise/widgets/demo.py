@@ -2,15 +2,13 @@
 
 import napari
 
-from ..algorithms import METHODS, describe
-from ..pipeline.api import DEFAULT_METHOD
 from . import PLUGIN
 from .panels.docks import open_panel
 
 
 def open_demo(viewer: napari.Viewer) -> None:
     viewer.open_sample(PLUGIN, "cells")
-    open_panel(viewer, describe(METHODS[DEFAULT_METHOD]).title)
+    open_panel(viewer, "Denoise")
 
 
 if __name__ == "__main__":

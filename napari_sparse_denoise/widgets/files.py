@@ -1,11 +1,13 @@
 """napari's reader and writer: between layers and files, with their calibration."""
 
 import html
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from napari.layers import Image
 from napari.utils.notifications import show_warning
 
 from ..io.arrays import loaded, nbytes
@@ -18,6 +20,7 @@ from ..io.sources import Source, sources_in
 from ..pipeline.storing.record import Record
 from ..pipeline.view.backing import files_behind
 from ..pipeline.view.lazy import as_dask
+from ..utils.aliases import Tick
 from .layers.calibration import dataset_of
 from .layers.source import FILE_KEY, METADATA_KEY
 
@@ -82,11 +85,28 @@ def write_image(path: str, data: Any, attributes: Mapping[str, Any]) -> list[str
         path += ".ome.tif"
         if Path(path).exists():  # The dialog asked only about the name that was typed.
             raise FileExistsError(f"{Path(path).name} exists; type that name to replace it")
+    if note := save_layer(Path(path), data, attributes, lambda _: None):
+        show_warning(f"Saved; {note}.")
+    return [path]
+
+
+def save_layer(path: Path, data: Any, attributes: Mapping[str, Any], tick: Tick) -> str:
+    """On any thread. Returns what to tell the user of the file."""
     dataset, record = dataset_of(data[0] if attributes["multiscale"] else data, attributes), None
     with suppress(ValueError):
         record = Record.from_dict(attributes["metadata"].get(METADATA_KEY, {}))
-    check_apart(files_behind(data), [Path(path)])  # The layer would go on reading from it.
+    check_apart(files_behind(data), [path])  # The layer would go on reading from it.
     described = record if record and record.describes(dataset.data.shape) else None
-    if note := write_dataset(Path(path), dataset, described):
-        show_warning(f"Saved; {note}.")
-    return [path]
+    return write_dataset(path, dataset, described, tick)
+
+
+def suggested_file(result: Image, source: Image | None) -> tuple[str, list[str]]:
+    """A path with no suffix beside the raw file, and the suffixes, the most fitting one first."""
+    file, raw = result.metadata.get(FILE_KEY), source and source.source.path
+    name = re.sub(r"[^\w.+-]+", "-", result.name).strip("-.")
+    suffixes = [".ome.tif", ".tif", ".ome.zarr", ".nii.gz", ".nii", ".mrc"]
+    if file and "dicom" in file.native:
+        suffixes.append(".dcm")
+    if file and file.affine is not None:  # Only NIfTI holds its orientation.
+        suffixes.sort(key=".nii.gz".__ne__)
+    return str(Path(raw).parent / name) if raw else name, suffixes

@@ -187,7 +187,7 @@ def test_noise_that_is_uneven_is_named_and_mapped(viewer, ui):
     ui.panel.axes.boxes[0].value = "T"
     ui.run()
     assert "uneven" in ui.status
-    ui.button("Show where the noise is stronger").click()
+    ui.button("Map the noise").click()
     (shown,) = ui.made("noise")
     quiet, loud = np.median(np.asarray(shown.data), axis=(1, 2))
     assert loud / quiet == pytest.approx(5, rel=0.1)

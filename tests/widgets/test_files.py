@@ -143,7 +143,7 @@ def test_a_batch_lists_failures_and_skips_what_is_finished(batch, tmp_path):
     (tmp_path / f"in/{MARKUP}bad.tif").write_text("no image")
     assert run(cancel=True).startswith("Cancelled. 0 denoised")
     assert run() == "2 denoised, 0 finished before, 1 failed."
-    assert f"{MARKUP}bad.tif: cannot be read as TIFF" in widget.problems.toPlainText()
+    assert f"{MARKUP}bad.tif: cannot be read as TIFF" in widget.log.toPlainText()
     np.testing.assert_array_equal(
         tifffile.imread(tmp_path / "out/a.tif"), nsd.denoise(flat((64, 64)))
     )

@@ -42,7 +42,8 @@ def test_preview_and_result_lie_over_the_source_and_agree(viewer, ui, photo):
     zoom_on(viewer, source, (1, 30, 30), 40)
     ui.run("Preview")
     zoom_on(viewer, source, (4, 100, 90), 30)
-    ui.run("Preview")
+    ui.qtbot.wait(100)
+    ui.wait()
     (preview,) = ui.made("preview")
     region, previewed = region_under(preview, source), preview.data
     assert region[0] == slice(4, 5)

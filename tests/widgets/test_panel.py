@@ -19,13 +19,13 @@ def test_every_method_is_under_plugins_and_layers_filter():
     manifest.validate_imports()
     offered = manifest.contributions
     assert [w.display_name for w in offered.widgets] == [
+        *("Denoise", "Check", "Compare", "Batch", "Traces", "Dictionary explorer"),
         *(describe(m).title for m in METHODS.values()),
-        *("Check", "Traces", "Compare", "Dictionary explorer", "Batch"),
     ]
     (submenu,) = offered.menus["napari/layers/filter"]
-    assert [i.command for i in offered.menus[submenu.submenu]] == [
-        w.command for w in offered.widgets
-    ]
+    *tools, methods = offered.menus[submenu.submenu]
+    listed = [item.command for item in (*tools, *offered.menus[methods.submenu])]
+    assert listed == [w.command for w in offered.widgets]
 
 
 def test_demo_opens_a_sample_and_the_panel(viewer):
@@ -146,11 +146,11 @@ def test_a_results_buttons_outlast_a_rename_and_come_back_with_a_click(viewer, u
     source = viewer.add_image(flat((32, 32)))
     ui.run()
     source.name = "renamed"
-    assert (ui.panel.check_button.visible, "Denoised in" in ui.status) == (True, True)
+    assert (ui.panel.outcome.check_button.visible, "Denoised in" in ui.status) == (True, True)
     viewer.add_image(flat((16, 16)))
-    assert not ui.panel.check_button.visible
+    assert not ui.panel.outcome.check_button.visible
     viewer.layers.selection.active = ui.made("result")[0]
-    assert ui.panel.check_button.visible
+    assert ui.panel.outcome.check_button.visible
 
 
 @pytest.mark.parametrize("typed", ["3e-5", " 2500 "])

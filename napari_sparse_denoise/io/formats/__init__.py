@@ -1,5 +1,6 @@
 """Image formats, one module for each library."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from .base import Entry, Format, Options
@@ -20,7 +21,16 @@ _BY_SUFFIX = {suffix: kind for kind in _FORMATS for suffix in kind.suffixes}
 #: The usual suffix of each thing that can be written.
 WRITTEN = ("tif", "ome.tif", "ome.zarr", "nii.gz", "nii", "dcm", "mrc", "png", "npy")
 
-__all__ = ["WRITTEN", "Entry", "Format", "Options", "format_of", "split_name", "writer_for"]
+__all__ = [
+    "WRITTEN",
+    "Entry",
+    "Format",
+    "Options",
+    "format_of",
+    "options_for",
+    "split_name",
+    "writer_for",
+]
 
 
 def split_name(path: Path) -> tuple[str, str]:
@@ -32,6 +42,17 @@ def split_name(path: Path) -> tuple[str, str]:
 
 def format_of(path: Path) -> Format | None:
     return _BY_SUFFIX.get(split_name(path)[1].lower())
+
+
+def options_for(outputs: Iterable[Path]) -> list[str]:
+    """The fields of `Options` that bear on any of these results."""
+    kinds = [format_of(path) for path in outputs]
+    bears = {
+        "keep_type": not kinds or any(kind is not DICOM for kind in kinds),
+        "compress": TIFF in kinds or OME_TIFF in kinds,
+        "zarr_version": OME_ZARR in kinds,
+    }
+    return [name for name in Options.model_fields if bears.get(name, True)]
 
 
 def writer_for(path: Path) -> Format:

@@ -1,7 +1,7 @@
 """What is fitted for one channel."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, cast
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,6 +58,10 @@ class ChannelModel:
         """The denoiser's method, if it `is_series`."""
         assert self.denoiser
         return cast(SeriesDenoiser, self.denoiser.method)
+
+    def at_strength(self, factor: float) -> Self:
+        """With the noise taken to be this many times as strong, and nothing learned anew."""
+        return replace(self, components=self.components.at_strength(factor))
 
     def find_invalid(self, values: Values) -> Mask:
         return find_invalid(values, self.invalid, self.stabiliser.noise)

@@ -75,6 +75,10 @@ def fit(
     watch: Watch | None = None,
 ) -> ChannelModel:
     """`clean` samples the clean examples."""
+    if settings.strength != 1 and not method.fits_at_strength:
+        plain = settings.model_copy(update={"strength": 1.0})
+        model = fit(method, measurement, plain, tick, runs=runs, clean=clean, watch=watch)
+        return model.at_strength(settings.strength)
     blocks, invalid, noise, _ = measurement
     impulse_filter = None
     if chosen := method.impulse_filter(measurement.impulses):

@@ -11,21 +11,21 @@ _MOST_RATIO = 1.5
 _MOST_CORRELATION_GAP = 0.3
 
 
-def mismatch(found: NoiseModel, fitted: Sequence[NoiseModel]) -> str:
+def mismatch(found: NoiseModel, fitted: Sequence[NoiseModel], whose: str = "the model's") -> str:
     """How the noise `found` in an image differs from all of a model's; empty if one agrees.
 
     An image too small or too plain to be measured by intensity is held to agree.
     """
     if not (found.measurements and found.measurements.levels):
         return ""
-    reasons = [_difference(found, model) for model in fitted]
+    reasons = [_difference(found, model, whose) for model in fitted]
     return reasons[0] if all(reasons) else ""
 
 
-def _difference(found: NoiseModel, fitted: NoiseModel) -> str:
+def _difference(found: NoiseModel, fitted: NoiseModel, whose: str) -> str:
     assert found.measurements
     if fitted.is_noiseless:
-        return "the image is noisy, but the model was fitted on one with no noise"
+        return f"the image is noisy, but {whose} noise is none"
     levels = np.array(found.measurements.levels)
     least = 1e-6 * found.variance(levels).max()
     variances = (np.maximum(model.variance(levels), least) for model in (found, fitted))
@@ -33,10 +33,10 @@ def _difference(found: NoiseModel, fitted: NoiseModel) -> str:
     # Where either level varies, it is enough that their ranges meet.
     (least_found, most_found), (low, high) = map(_range, (found, fitted))
     if not low / most_found / _MOST_RATIO < ratio < high / least_found * _MOST_RATIO:
-        return f"the image's noise is {ratio:.2g} times the model's"
+        return f"the image's noise is {ratio:.2g} times {whose}"
     new, old = (max(model.correlation.neighbours[1:]) for model in (found, fitted))
     if abs(new - old) > _MOST_CORRELATION_GAP:
-        return f"the noise's correlation is {new:.2f} in the image and {old:.2f} in the model"
+        return f"the noise's correlation is {new:.2f} in the image, and {whose} is {old:.2f}"
     return ""
 
 

@@ -9,12 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from ...algorithms import papers
+
 _KINDS_1 = {
     "gaussian": "GaussianNoise",
     "poisson-gaussian": "PoissonGaussianNoise",
     "rician": "RicianNoise",
     "curve": "CurveNoise",
 }
+# The references that lacked their titles, by how they began.
+_COMPLETED_1 = {"Jia, 2009": papers.JIA, "Zhang, Ma": papers.ZHANG, "Cai Yanme": papers.CAI_YANMEI}
 # The place of the one candidate that had a state, whose arrays bore that number.
 _DICTIONARY_1 = 2
 
@@ -24,6 +28,9 @@ def record_from_1(fields: Mapping[str, Any]) -> dict[str, Any]:
     new = {**fields, "format": 2, "blends": [None] * len(fields.get("choices", ()))}
     if new.get("method") == "auto" and isinstance(new.get("parameters"), dict):
         new["parameters"] = _auto(new["parameters"])
+    new["replaced_hot_pixels"] = "Mended the impulses" in str(fields.get("choices"))
+    if isinstance(new.get("references"), list):
+        new["references"] = [_COMPLETED_1.get(str(p)[:9], p) for p in new["references"]]
     return new
 
 

@@ -105,9 +105,11 @@ def _arrays(method: Method, settings: Settings, channels: Sequence[ChannelModel]
 
 
 def digest(method: Method, settings: Settings, channels: Sequence[ChannelModel]) -> str:
-    """A digest of all that the model's file would hold."""
-    total = hashlib.sha256()
-    for name, values in sorted(_arrays(method, settings, channels).items()):
+    """Of all that the model's file would hold. Saving and loading it changes nothing."""
+    arrays = _arrays(method, settings, channels)
+    header = json.loads(arrays.pop("header").tobytes(), parse_int=float) | {"written_by": ""}
+    total = hashlib.sha256(json.dumps(header).encode())
+    for name, values in sorted(arrays.items()):
         array = np.asarray(values)
         total.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
     return total.hexdigest()

@@ -34,6 +34,10 @@ class Record(BaseModel):
     blends
         The same as data, where it is known: the ``terms`` with their parameters, their ``weights``,
         and every candidate's estimated ``errors``.
+    replaced_hot_pixels
+        Whether that was done before denoising, in any channel.
+    model
+        The digest of the fitted model that was applied, if one was.
     weights, device
         The digests of the pretrained network's weights and where it ran, if it was used.
     learned_from
@@ -65,6 +69,8 @@ class Record(BaseModel):
     noise: list[dict[str, Any]]
     choices: list[str]
     blends: list[dict[str, Any] | None]
+    replaced_hot_pixels: bool = False
+    model: str | None = Field(None, pattern="^[0-9a-f]{64}$")
     weights: list[str] = []
     device: Device | None = None
     learned_from: Literal["image", "training", "model"]
@@ -113,4 +119,4 @@ class Record(BaseModel):
 
     def as_methods(self) -> str:
         """A paragraph for the methods section of a paper, and its references."""
-        return methods_text(self)
+        return methods_text([self])

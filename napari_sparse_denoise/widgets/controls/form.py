@@ -1,6 +1,6 @@
 """Controls made from pydantic fields."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, get_args, get_origin
 
 from magicgui.widgets import CheckBox, Container, FloatSpinBox, LineEdit, Widget
@@ -22,13 +22,19 @@ class Form(Container[Widget]):
         controls = {name: _control(name, field) for name, field in fields.items()}
         rows = [c if isinstance(c, CheckBox) else row(c) for c in controls.values()]
         super().__init__(widgets=rows, labels=False)
-        self.controls = controls
+        self.controls, self.names = controls, list(controls)
         self._defaults = {name: control.value for name, control in controls.items()}
         self.margins = (0, 0, 0, 0)
 
+    def only(self, names: Sequence[str]) -> None:
+        """Hide the other fields, and leave them out of the `values`."""
+        self.names = list(names)
+        for name, line in zip(self.controls, self, strict=True):
+            line.visible = name in names
+
     def values(self) -> dict[str, Any]:
         """The fields' values, without those that were left empty."""
-        values = {name: control.value for name, control in self.controls.items()}
+        values = {name: self.controls[name].value for name in self.names}
         texts = {name: value.strip() for name, value in values.items() if isinstance(value, str)}
         return {name: value for name, value in (values | texts).items() if value != ""}
 

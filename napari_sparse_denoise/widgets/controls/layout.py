@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from magicgui.widgets import ComboBox, Container, Label, Widget
+from magicgui.widgets import ComboBox, Container, Label, PushButton, Widget
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import (
     QComboBox,
@@ -19,6 +19,8 @@ from qtpy.QtWidgets import (
     QToolButton,
 )
 
+#: Parts a choice from its explanation, which is shown only while the list is open.
+EXPLAINED = ":  "
 _LONGEST_LABEL = "Learning rounds  "
 
 
@@ -50,6 +52,8 @@ class _Eliding(QObject):
         look, kind = QStyleOptionComboBox(), QStyle.ComplexControl.CC_ComboBox
         box.initStyleOption(look)
         room = box.style().subControlRect(kind, look, QStyle.SubControl.SC_ComboBoxEditField, box)
+        if box.property("explained"):
+            look.currentText = str(look.currentText).partition(EXPLAINED)[0]
         look.currentText = box.fontMetrics().elidedText(
             look.currentText, Qt.TextElideMode.ElideMiddle, room.width()
         )
@@ -67,6 +71,14 @@ def dropdown(**options: Any) -> ComboBox:
     box.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     box.native.setMinimumContentsLength(8)
     return box
+
+
+def toggle_button(text: str, purpose: str) -> PushButton:
+    """A button that stays down. Its `native` has the state."""
+    button = PushButton(text=text, tooltip=tooltip(purpose))
+    button.native.setCheckable(True)
+    button.native.setStyleSheet("QPushButton:checked { background: #0078d7; color: white }")
+    return button
 
 
 def message_line() -> Label:
@@ -103,12 +115,17 @@ def add_collapsed(parent: Container[Widget], title: str, content: Widget) -> QTo
     return toggle
 
 
-def ask_where(parent: Any, title: str, name: str, suffix: str) -> Path | None:
-    """A path to write to, with this suffix, that is free or that the user agreed to replace."""
-    typed, _ = QFileDialog.getSaveFileName(parent, title, name + suffix, f"*{suffix}")
+def ask_where(parent: Any, title: str, name: str, *suffixes: str) -> Path | None:
+    """A path to write to, that is free or that the user agreed to replace.
+
+    It has one of the `suffixes`, of which the first is offered.
+    """
+    filters = ";;".join(f"*{suffix}" for suffix in suffixes)
+    typed, chosen = QFileDialog.getSaveFileName(parent, title, name + suffixes[0], filters)
     if not typed:
         return None
-    path = Path(typed if typed.lower().endswith(Path(f"x{suffix}").suffix) else typed + suffix)
+    ends = typed.lower().endswith(tuple(Path(f"x{suffix}").suffix for suffix in suffixes))
+    path = Path(typed if ends else typed + (chosen[1:] or suffixes[0]))
     # The dialog has asked about replacing only a file of the very name that was typed.
     if path.is_dir() or (path != Path(typed) and path.exists()):
         raise ValueError(f"{path.name} exists; choose another name")

@@ -9,10 +9,14 @@ from napari.viewer import ViewerModel
 from numpy.typing import NDArray
 from qtpy.QtCore import QTimer
 
+from ...pipeline.storing.record import Record
 from ...utils.aliases import Floats
+from .naming import result_name
+from .origin import origin_of, record_of
 from .source import FILE_KEY, METADATA_KEY, Appearance
 
-_MIXING = ("additive", "minimum")
+#: The kinds of blending that let the layers below show through.
+MIXING = ("additive", "minimum")
 _ON_TOP = {"blending": "translucent_no_depth", "opacity": 1}
 
 
@@ -31,20 +35,20 @@ class Outputs:
         self.closed = False
 
     def add_result(
-        self, data: Any, look: Appearance, record: dict[str, Any], source: Image
+        self, data: Any, look: Appearance, record: dict[str, Any], source: Image, name: str
     ) -> Image:
-        keywords = look.geometry() | look.display | {"name": f"{look.name} {self.title}"}
+        keywords = look.geometry() | look.display | {"name": name}
         layer = self._show(data, keywords, record | {"role": "result"}, replacing="preview")
         self.hide("dictionary")  # It is an earlier result's, and this one may have none.
         if look.file:
             layer.metadata[FILE_KEY] = look.file
         layer.contrast_limits_range = look.contrast_range
         layers = self._viewer.layers
-        if source in layers and source.blending in _MIXING:
+        if source in layers and source.blending in MIXING:
             source.visible = False  # Its noise would show through the result.
         elif source in layers:
             # The lowest channel of a composite is opaque, and must stay under the others.
-            others = [x for x in list(layers)[layers.index(source) :] if x.blending in _MIXING]
+            others = [x for x in list(layers)[layers.index(source) :] if x.blending in MIXING]
             if others:
                 layers.move(layers.index(layer), layers.index(others[0]))
         return layer
@@ -66,12 +70,12 @@ class Outputs:
 
         QTimer.singleShot(10, now)
 
-    def add_preview(self, data: Floats, look: Appearance, record: dict[str, Any]) -> None:
+    def add_preview(self, data: Floats, look: Appearance, record: dict[str, Any]) -> Image:
         corner = [start for start, _ in record["region"]][: len(look.placement["scale"])]
         # Opaque, or the noise of an additive layer would show through.
         keywords = look.geometry(corner) | look.display | _ON_TOP
         keywords["name"] = f"{look.name} {self.title} preview"
-        self._show(data, keywords, record | {"role": "preview"}, replacing="preview")
+        return self._show(data, keywords, record | {"role": "preview"}, replacing="preview")
 
     def add_changes(self, changed: NDArray[np.uint8], look: Appearance, result: Image) -> None:
         """Mark the pixels that were replaced. They would hide the result, so they start hidden."""
@@ -79,13 +83,27 @@ class Outputs:
         self._viewer.add_labels(changed, name=name, visible=False, **look.geometry())
         self._viewer.layers.selection.active = result
 
-    def add_overlay(self, data: Any, role: str, name: str, keywords: dict[str, Any]) -> None:
+    def add_overlay(self, data: Any, role: str, name: str, keywords: dict[str, Any]) -> Image:
         """Show a map over the image, and leave the selection as it is."""
         selection = self._viewer.layers.selection
         active = selection.active
-        self._show(data, keywords | _ON_TOP | {"name": name, "rgb": False}, {"role": role}, role)
+        layer = self._show(
+            data, keywords | _ON_TOP | {"name": name, "rgb": False}, {"role": role}, role
+        )
         if active in self._viewer.layers:
             selection.active = active
+        return layer
+
+    def has(self, role: str) -> bool:
+        return any(role_of(layer) == role for layer in self._viewer.layers)
+
+    def result_name(self, look: Appearance, record: Record, source: Image) -> str:
+        layers, earlier = self._viewer.layers, []
+        for layer in layers:
+            origin = origin_of(layer) if role_of(layer) == "result" else None
+            other = record_of(layer) if origin and origin.source() is source else None
+            earlier += [other] if other and other.method == record.method else []
+        return result_name(f"{look.name} {self.title}", record, earlier, {x.name for x in layers})
 
     def hide(self, *roles: str) -> None:
         for layer in self._own(*roles):
@@ -162,7 +180,8 @@ class Outputs:
                 for key in [key for key in keywords if key != "rgb"]:
                     if key == "colormap" or not np.array_equal(getattr(old, key), keywords[key]):
                         setattr(old, key, keywords[key])
-                layers.move(layers.index(old), len(layers))
+                if old is not layers[-1]:
+                    layers.move(layers.index(old), len(layers))
                 layers.selection.active = old
                 return old
             layers.remove(old)

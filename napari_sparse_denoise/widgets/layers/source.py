@@ -18,6 +18,7 @@ from ...io.formats import tiff
 from ...pipeline.view.array import ArrayView
 from ...pipeline.view.axes import guess_axes
 from ...utils.aliases import Window
+from ...utils.text import format_number
 
 METADATA_KEY = "sparse_denoise"
 #: Under this a layer keeps its file's `Dataset`, without values, for when it is saved.
@@ -75,6 +76,20 @@ def layer_spacing(layer: Image, axes: str) -> list[float] | None:
         with suppress(pint.DimensionalityError):
             spacing[axis] = float((spacing[axis] * unit).m_as(layer.units[axes.index("X")]))
     return spacing
+
+
+def voxel_size(layer: Image, axes: str) -> str:
+    """What denoising takes it to be, in words. Only that of a stack bears on the result."""
+    if not set("ZYX") <= set(axes[: layer.ndim]) or len(axes) != finest(layer).ndim:
+        return ""
+    spacing, file = layer_spacing(layer, axes), described(layer)
+    if spacing is None:
+        return "Voxel size: unknown, so taken as cubes. The layer's scale sets it."
+    unit = f"{layer.units[axes.index('X')]:~P}".replace("px", "").replace("pixel", "")
+    if all(step == 1 for step in layer.scale) and file and file.axis("X").unit:
+        unit = f"{pint.Unit(str(file.axis('X').unit)):~P}"
+    sizes = " × ".join(format_number(spacing[axes.index(letter)]) for letter in "ZYX")
+    return f"Voxel size: {f'{sizes} {unit}'.strip()} (Z, Y, X)"
 
 
 def stated(layer: Image, axes: str) -> dict[str, Any]:

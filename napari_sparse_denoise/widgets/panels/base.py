@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 from magicgui.widgets import ComboBox, Container, ProgressBar, PushButton, Widget
@@ -24,7 +23,7 @@ class TaskPanel(Container[Widget]):
     def __init__(self) -> None:
         super().__init__(labels=False)
         self._task: Task | None = None
-        self._closed = False
+        self._closed = self._aside = self._silent = False
         self.cancel_button = PushButton(text="Cancel", tooltip="Stop the work.")
         self.progress = ProgressBar(max=1000)
         self.status = message_line()
@@ -35,11 +34,12 @@ class TaskPanel(Container[Widget]):
 
     @property
     def running(self) -> bool:
-        return self._task is not None
+        return self._task is not None and not self._aside
 
     def _refresh(self) -> None:
         """Enable what can be used now."""
-        self.cancel_button.enabled = self.progress.visible = self.running
+        self.cancel_button.enabled = self._task is not None
+        self.progress.visible = self._task is not None and not self._silent
 
     @contextmanager
     def _refusals(self) -> Iterator[None]:
@@ -50,17 +50,44 @@ class TaskPanel(Container[Widget]):
             self.status.value = str(error)
 
     def _launch(
-        self, title: str, work: Callable[[ProgressCallback], Any], on_success: Callable[[Any], None]
+        self,
+        title: str,
+        work: Callable[[ProgressCallback], Any],
+        on_success: Callable[[Any], None],
+        *,
+        aside: bool = False,
+        silent: bool = False,
     ) -> None:
-        self._task = Task(title, work, self._show_progress, partial(self._end, on_success))
+        """A task `aside` leaves the controls enabled, and gives way to the next.
+
+        A `silent` one shows no progress.
+        """
+
+        def end(outcome: Any) -> None:
+            if self._task is task:
+                self._end(on_success, outcome)
+
+        self._abandon()
+        self._task = task = Task(title, work, self._show_progress, end)
+        self._aside, self._silent = aside, silent
         self._show_progress(Progress(0, "Starting"))
         self._refresh()
-        self._task.start()
+        task.start()
+
+    def _abandon(self) -> None:
+        """Drop a task that runs aside, with no word."""
+        if self._task is not None and self._aside:
+            self._task.cancel()
+            self._task = None
+            if not self._silent:
+                self.status.value = ""
+            self._refresh()
 
     def _show_progress(self, progress: Progress) -> None:
-        self.progress.value = round(1000 * progress)
-        compiling = " (compiling, on first use only)" if is_compiling() else ""
-        self.status.value = f"{progress.stage}{compiling}…"
+        if not self._silent:
+            self.progress.value = round(1000 * progress)
+            compiling = " (compiling, on first use only)" if is_compiling() else ""
+            self.status.value = f"{progress.stage}{compiling}…"
 
     def _end(self, on_success: Callable[[Any], None], outcome: Any) -> None:
         self._task = None
@@ -141,8 +168,11 @@ class LayerPanel(TaskPanel):
         self._selection_changed()
 
     def _layers_changed(self) -> None:
-        for chooser in [] if self._closed else self._choosers:
+        if self._closed:
+            return
+        for chooser in self._choosers:
             chooser.reset_choices()
+        self._layer_changed()  # A dropdown that loses its last entry reports no change.
 
     def _selection_changed(self) -> None:
         active = self._viewer.layers.selection.active
@@ -163,11 +193,9 @@ class LayerPanel(TaskPanel):
             self.axes.follow(self.layer.value)
             self._advise()
 
-    def _launch(
-        self, title: str, work: Callable[[ProgressCallback], Any], on_success: Callable[[Any], None]
-    ) -> None:
+    def _launch(self, *arguments: Any, **keywords: Any) -> None:
         self._outputs.uncover()
-        super()._launch(title, work, on_success)
+        super()._launch(*arguments, **keywords)
 
     def _advise(self) -> None:
         """Say what to do next, now that what was said of the last task no longer applies."""

@@ -17,16 +17,15 @@ from ...pipeline.settings import NOISE_KEYWORDS, with_camera
 from ...quality.check import Check, CheckOptions, check
 from ...quality.residual import CELL
 from ..controls.form import Form, shared_fields
-from ..controls.layout import add_collapsed, ask_where, group, row
+from ..controls.layout import add_collapsed, ask_where, group, row, toggle_button
 from ..controls.record import RecordButtons
 from ..layers.origin import origin_of, record_of
 from ..layers.outputs import role_of
 from ..layers.source import Appearance, channel_in_view, finest, stated
 from .pair import PairPanel
 
-_HOW_TO_READ = (
-    "In the residual, white is untouched and specks are noise. A red or blue shape is lost detail."
-)
+_HOW_TO_READ = "White is untouched, and specks are noise. A red or blue shape is lost detail."
+_MARKED = "Yellow to green squares mark where detail was removed."
 # These read well on the light theme and the dark one.
 _GRADE_COLOURS = {"good": "#37a24d", "unknown": "#868e96"}
 _FAULT_COLOUR = "#e8590c"
@@ -46,10 +45,12 @@ class CheckPanel(PairPanel):
         self._outputs.title = "Check"
         self.outcome: Check | None = None
         self._title = ""
+        self._residual: Image | None = None
         self._checked: list[object] = []
         self._build()
         self.check_button.clicked.connect(self._start)
         self.plots_button.clicked.connect(self._show_plots)
+        self.residual_button.native.toggled.connect(self._show_residual)
         self.report_button.clicked.connect(self._save_report)
         self._ready()
 
@@ -73,7 +74,11 @@ class CheckPanel(PairPanel):
         self.report_button = PushButton(
             text="Save report…", tooltip="One HTML file with the verdict and the plots."
         )
-        self._evidence = group([self.plots_button, self.report_button], "horizontal")
+        self.residual_button = toggle_button(
+            "Show raw minus denoised", "Lay what was removed over the image."
+        )
+        buttons = group([self.plots_button, self.report_button], "horizontal")
+        self._evidence = group([self.residual_button, buttons])
         self.record = RecordButtons(self._viewer)
         self.verdict = QTextBrowser()
         buttons = group([self.check_button, self.cancel_button], "horizontal")
@@ -84,6 +89,13 @@ class CheckPanel(PairPanel):
         layout.insertWidget(layout.indexOf(self._evidence.native), self.verdict, 200)
         self._inputs.append(self.advanced)
         add_collapsed(self, "Axes and noise", self.advanced)
+
+    def _layers_changed(self) -> None:
+        super()._layers_changed()
+        if self._residual is not None and self._residual not in self._viewer.layers:
+            self._residual = None
+        if not self._closed:
+            self._refresh()
 
     def _follow(self, active: Image) -> None:
         if role_of(active) in (None, "result") and record_of(active):
@@ -104,6 +116,7 @@ class CheckPanel(PairPanel):
         current = self.outcome is not None and self._checked == self._pair()
         self._evidence.visible = current
         self._evidence.enabled = not self.running
+        self.residual_button.visible = self._residual is not None
         self.verdict.setVisible(current)
         self.record.follow(self.denoised.value)
 
@@ -131,7 +144,7 @@ class CheckPanel(PairPanel):
 
             look, channel = Appearance.of(raw), channel_in_view(self._viewer, raw, axes)
             self._title, self.outcome = f"{result.name}, from {raw.name}", None
-            self._checked = self._pair()
+            self._checked, result.visible = self._pair(), True
             self._launch("Checking", work, partial(self._show, look, result.name, axes, channel))
 
     def _show(
@@ -145,17 +158,29 @@ class CheckPanel(PairPanel):
             residual = residual[..., :colours].mean(axis=-1)
         limit = self.outcome.channels[channel * colours].residual_limit
         display = {"colormap": RESIDUAL, "contrast_limits": (-limit, limit)}
-        self._outputs.add_overlay(
-            residual, "residual", f"{name} residual", look.geometry() | display
+        keywords = look.geometry() | display | {"visible": False}
+        self._residual = self._outputs.add_overlay(
+            residual, "residual", f"{name}: raw minus denoised", keywords
         )
+        self._residual.events.visible.connect(self._residual_switched)
+        self._residual_switched()
         steps = np.array([CELL if letter in "YX" else 1 for letter in axes if letter != "S"])
         display = {"colormap": _MARKS, "contrast_limits": (0, 3)}
         placed = look.geometry((steps - 1) / 2, steps)
         self._outputs.add_overlay(
-            self.outcome.map, "map", f"{name} removed detail", placed | display
+            self.outcome.map, "map", f"{name}: removed detail", placed | display
         )
-        self.status.value = _HOW_TO_READ
+        self.status.value = _MARKED if self.outcome.map.max() > 1 else ""
         self.verdict.setHtml(_as_html(self.outcome, self._title))
+
+    def _show_residual(self, on: bool) -> None:
+        if self._residual is not None and self._residual in self._viewer.layers:
+            self._residual.visible = on
+            self.status.value = _HOW_TO_READ if on else ""
+
+    def _residual_switched(self, *_: object) -> None:
+        if not self._closed and self._residual is not None:
+            self.residual_button.native.setChecked(self._residual.visible)
 
     def _show_plots(self) -> None:
         from ...quality.plots import draw_check

@@ -5,7 +5,7 @@ from .denoise import DenoisePanel
 
 globals().update(
     {
-        name: type(f"{kind.__name__}Panel", (DenoisePanel,), {"method": kind})
+        name: type(f"{kind.__name__}Panel", (DenoisePanel,), {"only_method": kind})
         for name, kind in METHODS.items()
     }
 )

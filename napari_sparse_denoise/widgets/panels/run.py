@@ -20,6 +20,7 @@ from ...io.formats.ome_zarr import read_levels
 from ...io.identity import stamp
 from ...io.results import before_writing, open_result
 from ...noise import NoiseModel
+from ...pipeline.fitting.channel import ChannelModel
 from ...pipeline.level_map import level_map
 from ...pipeline.model import Model
 from ...pipeline.plan import Plan
@@ -68,10 +69,23 @@ class Run:
     ) -> None:
         view = plan.view
         self._source, self._plan = layer, plan
-        self._region = region_in_view(viewer, layer, view.axes) if preview else None
+        self.region = region_in_view(viewer, layer, view.axes) if preview else None
         self._look = Appearance.of(layer)
-        channels = view.split(self._region or view.everything())[0]
-        self._channels = channels if view.n_channels > 1 else None
+        self.channels = view.split(self.region or view.everything())[0]
+        self._channels = self.channels if view.n_channels > 1 else None
+        self.strength = plan.settings.strength
+        self.fits_at_strength = plan.method.fits_at_strength
+        #: The same for two runs that would fit the same, their strengths aside.
+        self.fit_key = (
+            id(view.data),
+            view.axes,
+            plan.method,
+            dict(plan.settings) | {"strength": None},
+            plan.execution,
+            [id(each) for each in (plan.recipe.model, *plan.recipe.examples)],
+        )
+        #: Models of the `channels` that a preview is to use, in place of fitting them.
+        self.fitted: list[ChannelModel] | None = None
         self._channel_in_view = channel_in_view(viewer, layer, view.axes)
         self._store = store
         self._dataset = None
@@ -83,7 +97,7 @@ class Run:
 
     def work(self, progress: ProgressCallback) -> Outcome:
         """The part for the worker thread."""
-        plan, region = self._plan, self._region
+        plan, region = self._plan, self.region
         before = self._state(progress)
 
         def check_unchanged() -> None:
@@ -96,7 +110,7 @@ class Run:
                 check_unchanged()
                 file.finish(record := record_of_run(plan, model), None, progress)
             return Outcome(_levels(self._store, self._dataset.letters), model, record, None)
-        data, model = plan.preview(region, progress) if region else plan.run(progress)
+        data, model = plan.preview(region, progress, self.fitted) if region else plan.run(progress)
         check_unchanged()
         changed = plan.changes(data, region) if isinstance(plan.method, ImpulseFilter) else None
         return Outcome(data, model, record_of_run(plan, model, region), changed)
@@ -106,7 +120,7 @@ class Run:
         data = self._plan.view.data
         if hasattr(data, "dask"):
             return stamp(files_behind(data))
-        part, checksum = data[self._region] if self._region else data, 0
+        part, checksum = data[self.region] if self.region else data, 0
         for piece in pieces(part, [_PIECE_ROWS, *part.shape[-1 - self._look.display["rgb"] :]]):
             progress(Progress(0, "Reading"))
             checksum = zlib.crc32(piece.data, checksum)
@@ -118,12 +132,13 @@ class Run:
         record = outcome.record.model_dump()
         result = None
         outputs.title = describe(outcome.model.method).title
-        if self._region:
-            outputs.add_preview(outcome.data, self._look, record)
+        if self.region:
+            origin.attach(outputs.add_preview(outcome.data, self._look, record), outcome.model)
             local = self._plan.previews_locally
             done = "Previewed, learning from this part alone," if local else "Previewed"
         else:
-            result = outputs.add_result(outcome.data, self._look, record, self._source)
+            name = outputs.result_name(self._look, outcome.record, self._source)
+            result = outputs.add_result(outcome.data, self._look, record, self._source, name)
             origin.attach(result, outcome.model)
             if (atoms := outcome.model.atoms(self._channel_in_view)) is not None:
                 courses = outcome.model.courses(self._channel_in_view)
@@ -138,8 +153,8 @@ class Run:
             found = [f"{name}: {noise}." for name, noise in self.noise(outcome).items()]
         if len(found) > _LISTED_CHANNELS:
             found[_LISTED_CHANNELS:] = [f"… and {len(found) - _LISTED_CHANNELS} more."]
-        if self._region and not self._plan.previews_locally:
-            window = self._plan.view.split(self._region)[1]
+        if self.region and not self._plan.previews_locally:
+            window = self._plan.view.split(self.region)[1]
             counts = (frames_used(c, self._plan.view, window) for c in outcome.model.channels)
             if frames := min(filter(None, counts), default=None):
                 found.insert(0, f"It used only the nearest {frames} frames; Denoise does better.")
@@ -158,7 +173,7 @@ class Run:
         names = channel_labels(self._channels, self._plan.view.n_colours)
         return dict(zip(names, outcome.model.noise, strict=True))
 
-    def map_adder(self, outcome: Outcome, outputs: Outputs) -> Callable[[], None]:
+    def map_adder(self, outcome: Outcome, outputs: Outputs) -> Callable[[], object]:
         """What adds the layer of the noise's level."""
         look, model = self._look, outcome.model
         noise = dict(zip(self._channels or [0], model.channels, strict=True))

@@ -1,0 +1,1 @@
+"""Whole folders of images: one model for them all, and one table of their checks."""
