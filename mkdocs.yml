@@ -42,9 +42,14 @@ plugins:
 nav:
   - Overview: index.md
   - tutorial.md
+  - By job:
+      - stack.md
+      - series.md
+      - spots.md
+      - medical.md
+      - experiment.md
   - Guides:
       - viewer.md
-      - series.md
       - choosing.md
       - noise.md
       - checking.md
@@ -56,6 +61,7 @@ nav:
       - python.md
   - Methods:
       - methods/auto.md
+      - methods/network.md
       - methods/low_rank.md
       - methods/series.md
       - methods/ksvd.md

@@ -41,6 +41,15 @@ def before_and_after(method):
     Image.fromarray(grey.astype(np.uint8)).save(IMAGES / f"{method}.png")
 
 
+def movie():
+    noisy = phantoms.neurons().noisy
+    pair = np.concatenate([noisy, denoise(noisy, axes="TYX")], axis=2)[60:140:2]
+    # Few grey levels keep the file small.
+    grey = 17 * np.interp(pair, (98, 150), (0, 15)).round().astype(np.uint8)
+    first, *rest = (Image.fromarray(frame.repeat(3, 0).repeat(3, 1)) for frame in grey)
+    first.save(IMAGES / "movie.gif", save_all=True, append_images=rest, duration=120, loop=0)
+
+
 def press(panel, button):
     button.native.click()
     wait(200)
@@ -80,27 +89,24 @@ def zoom_on_a_cell(viewer):
 
 
 def denoise_and_check():
-    with opened("Auto") as (viewer, panel):
+    with opened("Denoise") as (viewer, panel):
         press(panel, panel.denoise_button)
-        # Uncover the left half of the noisy image.
-        result = viewer.layers[1]
-        whole = result.data
-        result.data, result.translate = whole[:, 130:], (0, 130 * result.scale[1])
         zoom_on_a_cell(viewer)
+        panel.outcome.wipe_button.native.click()
         shoot(viewer, "viewer")
-        result.data, result.translate = whole, (0, 0)
         press(panel, panel.noise_button)
         shoot_plots(panel, "noise")
-        panel.check_button.native.click()
+        panel.outcome.check_button.native.click()
         check = list(viewer.window.dock_widgets.values())[-1]
         press(check, check.check_button)
+        check.residual_button.native.click()
         shoot(viewer, "check")
         press(check, check.plots_button)
         shoot_plots(check, "check_plots")
 
 
 def traces():
-    with opened("Auto", "neurons") as (viewer, panel):
+    with opened("Denoise", "neurons") as (viewer, panel):
         press(panel, panel.denoise_button)
         result = viewer.layers[1]
         peak = np.unravel_index(np.argsort(result.data, axis=None)[-2000], result.data.shape)
@@ -130,6 +136,7 @@ def explore():
 
 for name in METHODS:
     before_and_after(name)
+movie()
 denoise_and_check()
 traces()
 compare()

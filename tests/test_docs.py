@@ -7,6 +7,8 @@ import tomllib
 from importlib import import_module
 from pathlib import Path
 
+import nibabel
+import numpy as np
 import pytest
 import tifffile
 from click.testing import CliRunner
@@ -14,7 +16,8 @@ from click.testing import CliRunner
 import napari_sparse_denoise as nsd
 from docs.generate import filled
 from napari_sparse_denoise.cli import main
-from tests.helpers import flat
+from tests.experiment.wells import write_experiment
+from tests.helpers import flat, rician
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted((ROOT / "docs").rglob("*.md"))
@@ -26,12 +29,18 @@ def examples(page, language):
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
+def folder(tmp_path, monkeypatch, write_dicom):
     """The files that the examples speak of."""
     monkeypatch.chdir(tmp_path)
     Path("raw").mkdir()
     for name, shape in {"cells": (96, 96), "control": (96, 96), "raw/a": (2, 48, 48)}.items():
         tifffile.imwrite(f"{name}.tif", flat(shape).astype("uint16"))
+    for name in "stack", "movie":
+        tifffile.imwrite(f"{name}.tif", flat((6, 48, 48)).astype("uint16"))
+    nibabel.Nifti1Image(rician(np.full((40, 40, 6), 80), 10), np.eye(4)).to_filename("brain.nii.gz")
+    write_dicom(Path("scan"), flat((6, 48, 48), 40))
+    write_experiment(Path("made"), count=1, size=64).rename("wells")
+    Path("made/labels").rename("masks")
 
 
 @pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.stem)

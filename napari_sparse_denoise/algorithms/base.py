@@ -46,7 +46,7 @@ class Method(BaseModel, ABC):
     weighs_time: ClassVar[bool] = False
     #: True if `halo` is where a pixel's pull has faded, not ended, so that tiles differ slightly.
     iterated: ClassVar[bool] = False
-    #: False if it is fitted to the noise as it was measured, whatever the strength.
+    #: False if noise that was measured is fitted to as it is, whatever the strength.
     fits_at_strength: ClassVar[bool] = True
     #: Its parameters that serve only to reproduce a paper's recipe.
     as_published: ClassVar[tuple[str, ...]] = ()

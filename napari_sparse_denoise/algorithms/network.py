@@ -1,11 +1,13 @@
 """A small network that was trained beforehand to remove noise of unit variance."""
 
 import itertools
+from collections.abc import Callable
 from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import Field
 
+from ..noise import UnitNoise
 from ..utils.aliases import Floats, State, Tick
 from ..utils.threads import current_device, thread_map
 from ..utils.ticks import shared_by
@@ -102,42 +104,56 @@ class Network(Denoiser):
 
     def apply(self, tile: Floats, state: State, noise: Noise, tick: Tick) -> Floats:
         assert self.weights, "resolve() comes first"
-        run, reach = inference.load(self.weights, current_device()), WEIGHTS[self.weights]
+        run = inference.load(self.weights, current_device())
         planes = list(np.ndindex(tile.shape[:2]))
         # A lone plane is halved, so that two threads can share it.
         least = 1 if len(planes) * self.n_passes > 1 else 2
-        windows = itertools.product(_bands(tile.shape[2], least), _bands(tile.shape[3], 1))
-        parts = list(itertools.product(planes, windows))
-        steps = shared_by(tick, len(parts))
+        parts = list(
+            itertools.product(planes, _bands(tile.shape[2], least), _bands(tile.shape[3], 1))
+        )
+        steps, reach = shared_by(tick, len(parts)), WEIGHTS[self.weights]
         result = tile.copy()
 
         def denoise(number: int) -> None:
-            (c, z), (rows, columns) = parts[number]
-            outer = [slice(max(0, p.start - _HALO), p.stop + _HALO) for p in (rows, columns)]
-            stack = tile[c, :, *outer] if self.use_slices else tile[c, z : z + 1, *outer]
-            own = z if self.use_slices else 0
-
-            def change(flips: tuple[int, ...], shifts: tuple[int, int]) -> Floats:
-                steps[number](0)
-                place = own if flips[0] == 1 else len(stack) - 1 - own
-                slices, present = inference.with_neighbours(stack[:: flips[0]], place, reach)
-                height, width = slices.shape[1:]
-                pads = [(s, -(s + n) % _CELL) for s, n in zip(shifts, (height, width), strict=True)]
-                flip = np.s_[..., :: flips[1], :: flips[2]]
-                padded = np.pad(slices, [(0, 0), *pads], "reflect")[flip]
-                found = run(np.ascontiguousarray(padded), inference.condition(noise[c], present))
-                return found[flip][shifts[0] :, shifts[1] :][:height, :width]
-
-            changes = thread_map(lambda each: change(*each), _PASSES[: self.n_passes])
-            inner = (
+            (c, z), *window = parts[number]
+            outer = [slice(max(0, part.start - _HALO), part.stop + _HALO) for part in window]
+            inner = [
                 slice(p.start - o.start, p.stop - o.start)
-                for p, o in zip((rows, columns), outer, strict=True)
-            )
-            result[c, z, rows, columns] += np.mean(changes, axis=0)[*inner]
-            steps[number](1)
+                for p, o in zip(window, outer, strict=True)
+            ]
+            first, last = (0, None) if self.use_slices else (z, z + 1)
+            stack, passes = tile[c, first:last, *outer], shared_by(steps[number], self.n_passes)
+
+            def one(k: int) -> Floats:
+                passes[k](0)
+                change = _one_pass(run, stack, z - first, reach, noise[c], *_PASSES[k])
+                passes[k](1)
+                return change[*inner]
+
+            result[c, z, *window] += np.mean(thread_map(one, range(self.n_passes)), axis=0)
 
         thread_map(denoise, range(len(parts)))
         return result
+
+
+def _one_pass(
+    run: Callable[[Floats, Floats], Floats],
+    stack: Floats,
+    z: int,
+    reach: int,
+    noise: UnitNoise,
+    flips: tuple[int, int, int],
+    shifts: tuple[int, int],
+) -> Floats:
+    """The change to make to one slice of a stack, as found in a flipped and shifted copy."""
+    place = z if flips[0] == 1 else len(stack) - 1 - z
+    slices, present = inference.with_neighbours(stack[:: flips[0]], place, reach)
+    height, width = slices.shape[1:]
+    pads = [(shift, -(shift + n) % _CELL) for shift, n in zip(shifts, (height, width), strict=True)]
+    flip = np.s_[..., :: flips[1], :: flips[2]]
+    padded = np.ascontiguousarray(np.pad(slices, [(0, 0), *pads], "reflect")[flip])
+    change = run(padded, inference.condition(noise, present))[flip]
+    return change[shifts[0] :, shifts[1] :][:height, :width]
 
 
 def _bands(length: int, least: int) -> list[slice]:

@@ -87,6 +87,9 @@ class Settings(BaseModel):
     def knows_noise(self) -> bool:
         return self.sigma is not None or not isinstance(self.noise, str)
 
+    def fit_hangs_on_strength(self, method: Method) -> bool:
+        return method.fits_at_strength or self.knows_noise
+
     def rng(self, purpose: int) -> np.random.Generator:
         """A generator for one purpose, so that no step's draws move another's."""
         return np.random.default_rng([self.seed, purpose])

@@ -77,8 +77,8 @@ def test_spots_on_a_photograph_keep_more_than_under_low_rank():
     background = 200 * scene()
     image = noisy(background + spots, 10)
     kept = [
-        flux_kept(nsd.denoise(image, keep_spots=keep) - background, spots, near)
-        for keep in (False, True)
+        flux_kept(nsd.denoise(image, method) - background, spots, near)
+        for method in ("low_rank", "auto")
     ]
     assert kept[0] + 0.1 < kept[1]
     assert kept[1] > 0.8
@@ -130,7 +130,7 @@ def test_impulses_are_mended_first(density):
     image = salt_and_pepper(noisy(clean, 8), density)
     image[5, 5] = np.nan
     model = nsd.fit(image)
-    assert model.explain().startswith("Mended")
+    assert model.explain().startswith("Replaced hot pixels")
     result = model.apply(image, tile_size=70)
     assert np.argwhere(np.isnan(result)).tolist() == [[5, 5]]
     assert np.nanmax(np.abs(result - clean)) < 20

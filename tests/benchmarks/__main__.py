@@ -21,7 +21,8 @@ SUITES = [
     "ksvd",
 ]
 SUITES += ["series", "movie", "noise", "ksvd_tv", "ddtf"]
-SUITES += ["kpca", "svr_median", "coding", "scaling", "files", "large", "viewer"]
+SUITES += ["kpca", "svr_median", "coding", "scaling", "files", "experiment", "large"]
+SUITES += ["viewer"]
 HEADER = "| What | Measured | Target |\n|---|---|---|"
 PAGE = Path(__file__).parents[2] / "docs/benchmarks.md"
 

@@ -17,7 +17,7 @@ from napari_sparse_denoise.io.results import write_dataset
 from napari_sparse_denoise.io.sources import only_source
 from tests.benchmarks.common import report
 
-COMMAND = [sys.executable, "-m", "napari_sparse_denoise.cli", "run"]
+COMMAND = [sys.executable, "-m", "napari_sparse_denoise.cli"]
 LOOPBACK = {
     "host": "127.0.0.1",
     "dashboard_address": None,
@@ -42,10 +42,10 @@ sys.exit(status > 0)
 """
 
 
-def cost(source, output, flags=()):
+def command_cost(*arguments):
     """The command's seconds and peak megabytes."""
     started = time.perf_counter()
-    command = [sys.executable, "-c", LAUNCHER, *COMMAND, source, "-o", output, *flags]
+    command = [sys.executable, "-c", LAUNCHER, *COMMAND, *arguments]
     kilobytes = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
     return time.perf_counter() - started, int(kilobytes) * 1024 / 1e6
 
@@ -56,7 +56,7 @@ def streaming(folder, suffix):
         with tempfile.TemporaryDirectory(dir=folder) as work:
             source, output = (Path(work) / f"{name}.{suffix}" for name in ("in", "out"))
             make(source, depth, 1024)
-            costs.append(cost(source, output))
+            costs.append(command_cost("run", source, "-o", output))
     (short, low), (long, high) = costs
     report(f"1 GB {suffix}: peak memory", high, " MB", at_most=1000, digits=0)
     report("over that of a tenth", high / low, "×", at_most=1.2)

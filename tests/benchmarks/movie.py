@@ -15,7 +15,7 @@ from napari_sparse_denoise.pipeline.running.schedule import segments
 from napari_sparse_denoise.pipeline.view.array import ArrayView
 from tests import movies
 from tests.benchmarks.common import report, seconds
-from tests.benchmarks.large import cost
+from tests.benchmarks.large import command_cost
 from tests.benchmarks.series import timed
 from tests.benchmarks.viewer import press, spin
 
@@ -58,7 +58,7 @@ def streaming(raw):
             source, output = Path(folder) / "in.ome.tif", Path(folder) / "out.ome.zarr"
             frames = da.from_array(raw, (1, -1, -1), name=False)
             write_dataset(source, plain(da.concatenate([frames] * repeats), "TYX"))
-            costs.append(cost(source, output, []))
+            costs.append(command_cost("run", source, "-o", output))
     (short, low), (long, high) = costs
     report("From a file: peak memory", low, " MB", at_most=1200, digits=0)
     report("with ten times the frames", high, " MB", at_most=1200, digits=0)
@@ -72,7 +72,10 @@ def in_the_viewer(raw):
     viewer.add_image(raw, axis_labels=tuple("tyx"))
     _, panel = viewer.window.add_plugin_dock_widget("napari-sparse-denoise", "Auto")
     spin(0.5)
-    previews = [press(panel, panel.preview_button)[0] for _ in range(4)]
+    previews = []
+    for _ in range(4):
+        previews.append(press(panel, panel.preview_button)[0])
+        panel.preview_button.native.setChecked(False)
     report("Preview of the frame in view", np.median(previews[1:]), " s", at_most=2)
     cancels = []
     for wait in (0.3, 0.9, 1.6, 2.3, 3.1, 4.2):

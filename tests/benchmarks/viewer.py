@@ -1,12 +1,13 @@
 """How the viewer responds. Needs a display."""
 
 import time
+from functools import partial
 
 import napari
 import numpy as np
 from qtpy.QtCore import QEventLoop, QTimer
 
-from tests.benchmarks.common import read, report
+from tests.benchmarks.common import pairs, read, report
 from tests.helpers import noisy
 
 
@@ -33,14 +34,43 @@ def press(panel, button):
     return took, stalls.max(where=working[1:] == 1, initial=0), stalls[working[1:] == 0].max()
 
 
+def follows(viewer, change):
+    """Seconds from a change until the preview shows it."""
+    preview = viewer.layers[-1]
+    before, started = preview.data, time.perf_counter()
+    change()
+    while preview.data is before:
+        spin(0.002)
+    took = time.perf_counter() - started
+    spin(0.3)
+    return took
+
+
+def previews(viewer, panel, name, most):
+    first = []
+    for _ in range(3):
+        panel.preview_button.native.setChecked(False)
+        first.append(press(panel, panel.preview_button)[0])
+    report(f"{name}: first Preview", np.median(first), " s", at_most=1)
+    camera, strength = viewer.scene.camera, partial(setattr, panel.strength, "value")
+    waits = [follows(viewer, partial(strength, value)) for value in (1.2, 0.8, 1.4, 0.9, 1)]
+    report(f"{name}: it follows the strength in", np.median(waits), " s", at_most=most)
+    camera.zoom, (*rest, x) = 2 * camera.zoom, camera.center
+    spin(1.5)
+    move = partial(setattr, camera, "center")
+    waits = [follows(viewer, partial(move, (*rest, x + step))) for step in (9, -9, 18, -18, 0)]
+    report(f"{name}: and the view, at twice the zoom, in", np.median(waits), " s", at_most=most)
+    panel.preview_button.native.setChecked(False)
+
+
 def run(data):
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
-    _, panel = viewer.window.add_plugin_dock_widget("napari-sparse-denoise", "K-SVD")
-    boat = read(data / "set12/boat.png")
+    _, panel = viewer.window.add_plugin_dock_widget("napari-sparse-denoise", "Denoise")
     cases = {
-        "512²": (noisy(boat, 25), "yx"),
-        "2048²": (noisy(np.tile(boat, (4, 4)), 25), "yx"),
+        "Cells, 512²": (next(pairs(data, "fmd"))[1], "yx"),
+        "Cells, 1024²": (read(data / "microscopy/no_truth/convallaria_frame0.tif"), "yx"),
+        "A photograph, 512²": (noisy(read(data / "set12/boat.png"), 25), "yx"),
         "60×256×256": (read(data / "microscopy/no_truth/stack3d_cells3d_nuclei.tif"), "zyx"),
     }
     for name, (image, labels) in cases.items():
@@ -48,9 +78,7 @@ def run(data):
         spin(0.3)
         viewer.add_image(image, axis_labels=tuple(labels))
         spin(0.3)
-        press(panel, panel.preview_button)
-        previews = [press(panel, panel.preview_button)[0] for _ in range(3)]
-        report(f"{name}: Preview", np.median(previews), " s", at_most=1)
+        previews(viewer, panel, name, 0.3 if image.ndim == 2 else None)
         took, working, adding = np.array([press(panel, panel.denoise_button) for _ in range(3)]).T
         report(f"{name}: Denoise", np.median(took), " s")
         report(f"{name}: longest stall while working", working.max(), " ms", at_most=100, digits=0)

@@ -114,7 +114,7 @@ def test_a_rerun_skips_only_what_was_finished_in_the_same_way(tmp_path):
     make(tmp_path / "in/a.tif", seed=1)
     (tmp_path / "out/b.tif").write_bytes(before[:100])
     lines = command("run", "in", "-o", "out", *QUICK, "--overwrite").stdout.splitlines()
-    assert [line.split()[0] for line in lines] == ["Wrote", "Wrote", "Kept"]
+    assert [line.split()[0] for line in lines if line[0] != " "] == ["Wrote", "Wrote", "Kept"]
 
 
 def test_a_fitted_model_treats_others_alike_and_refuses_other_noise(tmp_path):
@@ -144,7 +144,7 @@ def test_check_finds_our_model_by_the_record_whatever_the_formats_axis_order(tmp
     names = {"image": nsd.read_image("x.tif")}
     exec(command("record", output, "--python").stdout, names)
     np.testing.assert_array_equal(np.load("r.npy"), image.astype(float) - names["result"])
-    assert "rounded and clipped to uint16" in command("record", output).stdout
+    assert "rounded and clipped to 16-bit integers" in command("record", output).stdout
     assert "[1] J.-F. Cai" in command("record", output).stdout
 
 

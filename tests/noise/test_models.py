@@ -63,7 +63,7 @@ def test_no_value_is_clipped_even_by_the_wrong_camera(gain, offset, read):
         ),
         (
             nsd.RicianNoise(sigma=3e-5, impulses=0.01),
-            "Rician (MRI) noise, σ = 3e-05; impulses in 1% of pixels",
+            "Rician (MRI) noise, σ = 3e-05; hot pixels: 1% of all",
         ),
     ],
 )

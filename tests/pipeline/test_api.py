@@ -34,13 +34,20 @@ def test_result_depends_on_the_seed_but_not_on_threads(denoiser, photo):
     one, three = (nsd.denoise(image, denoiser, threads=n) for n in (1, 3))
     np.testing.assert_array_equal(one, three)
     change = rms(one, nsd.denoise(image, denoiser, seed=1))
-    # Low rank learns nothing, and Auto may choose it alone.
-    assert (denoiser in ("low_rank", "auto") or change > 0) and change < 4  # noqa: PT018
+    # Low rank and the network learn nothing, and Auto may choose either alone.
+    assert (denoiser in ("low_rank", "network", "auto") or change > 0) and change < 4  # noqa: PT018
 
 
 def test_denoise_is_fit_then_apply(method, photo):
     image = noisy(photo, 20)
     np.testing.assert_array_equal(nsd.fit(image, method).apply(image), nsd.denoise(image, method))
+
+
+def test_autos_choice_does_not_hang_on_the_strength(photo):
+    image = noisy(photo, 20)
+    usual, strong = (nsd.fit(image, strength=strength) for strength in (1, 2))
+    assert usual.channels[0].denoiser.method == strong.channels[0].denoiser.method
+    assert rms(strong.apply(image), image) > 1.1 * rms(usual.apply(image), image)
 
 
 def test_strength_multiplies_the_noise_level(denoiser, photo):
@@ -121,7 +128,9 @@ def test_a_result_too_large_for_memory_is_refused_at_once():
 
 def test_progress_rises_to_one_through_named_stages(denoiser, photo):
     seen = []
-    nsd.denoise(noisy(photo, 20), denoiser, progress=seen.append)
+    # One pass of the network over so small an image is a single step of a hundredth of a second.
+    passes = {"n_passes": 4} if denoiser == "network" else {}
+    nsd.denoise(noisy(photo, 20), denoiser, progress=seen.append, **passes)
     assert seen == sorted(seen)
     assert seen[-1] == 1
     assert seen[-2] == pytest.approx(1)

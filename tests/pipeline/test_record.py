@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +38,7 @@ def replay(record, **names):
 def test_the_program_gives_the_very_same_result(made, method, image, keywords):
     result, record = made(image, method, **keywords)
     np.testing.assert_array_equal(replay(record, image=image), result)
-    assert None not in {record.parameters["patch_depth"], record.versions["numba"]}
+    assert None not in {record.parameters.get("patch_depth", 1), record.versions["numba"]}
     assert all(paper in record.as_methods() for paper in record.references)
     assert "[1" in record.as_methods().splitlines()[0]
 
@@ -85,8 +86,10 @@ def test_a_record_of_format_1_opens_and_runs():
     record = nsd.read_record(FORMAT_1)
     image = with_noise("photon", CLEAN)
     camera = nsd.PoissonGaussianNoise(gain=1)
-    np.testing.assert_array_equal(replay(record, image=image), nsd.denoise(image, noise=camera))
-    assert "Photon noise, gain 1" in record.as_methods()
+    np.testing.assert_array_equal(
+        replay(record, image=image), nsd.denoise(image, noise=camera, use_network=False)
+    )
+    assert "Poisson-Gaussian with a gain of 1 grey" in record.as_methods()
 
 
 @pytest.mark.parametrize(
@@ -114,6 +117,28 @@ def test_a_record_names_no_file(tmp_path):
     assert tmp_path.name not in text
 
 
+@pytest.mark.parametrize(
+    ("keywords", "words"),
+    [
+        ({}, ["The slices of a stack were denoised together", "left at their defaults."]),
+        ({"use_slices": False}, ["The slices of a stack were denoised one by one"]),
+        ({"use_network": False, "strength": 1.2}, ["multiplied by 1.2 and no pretrained network"]),
+        ({"method": "ksvd", "n_atoms": 64}, ["The number of atoms was 64; the other parameters"]),
+        ({"method": "ksvd", "patch_size": 3}, ["patch size setting was 3"]),
+        ({"axes": "TYX", "span_time": False}, ["The frames were denoised one by one"]),
+        ({"axes": "TYX", "span_time": True}, ["Information was shared between frames"]),
+    ],
+)
+def test_the_paragraph_is_prose_that_says_what_was_done(made, keywords, words):
+    record = made(STACK, **{"axes": "ZYX"} | keywords)[1]
+    paragraph, _, *references = record.as_methods().splitlines()
+    assert all(part in paragraph for part in words), paragraph
+    assert not re.search("[_=]|None|True|False|Chose", paragraph)
+    cited = {int(n) for group in re.findall(r"\[(.*?)\]", paragraph) for n in group.split(",")}
+    assert cited == set(range(1, len(references) + 1))
+    assert len(references) == len(record.references)
+
+
 def test_colours_are_named(made):
     record = made(flat((32, 32, 3)), axes="YXS")[1]
-    assert "green: Gaussian noise" in record.as_methods()
+    assert "in green as Gaussian" in record.as_methods()

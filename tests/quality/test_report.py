@@ -29,7 +29,8 @@ class Page(HTMLParser):
 def test_the_report_stands_alone_and_names_stay_text(tmp_path):
     raw, path = flat((96, 96)), tmp_path / "report.html"
     nsd.denoise_file(raw, tmp_path / "out.npy", "ddtf")
-    record = nsd.read_record(tmp_path / "out.npy").model_copy(update={"choices": [HOSTILE]})
+    record = nsd.read_record(tmp_path / "out.npy")
+    record = record.model_copy(update={"references": [HOSTILE]})
     labels = np.arange(96 * 96).reshape(96, 96) // 48
     outcome = nsd.check(raw, np.load(tmp_path / "out.npy"), model=record, labels=labels)
     outcome.save_report(path, title=HOSTILE)

@@ -40,7 +40,7 @@ def test_a_model_that_changes_nothing_keeps_all_spots_true_and_false():
     for channel in outcome.channels:
         np.testing.assert_allclose(channel.spots.kept, 1, atol=0.01)
         assert channel.spots.false_spots >= 0.9 * channel.spots.raw_false_spots > 0
-    assert "Spots brighter than 1× the noise keep 100%" in outcome.verdict
+    assert "Spots brighter than 1× the noise (about 10 grey levels) keep 100%" in outcome.verdict
 
 
 def test_another_model_says_nothing_of_a_result():
@@ -57,4 +57,4 @@ def test_a_result_that_dims_even_bright_spots_is_not_just_called_good():
     raw = flat((160, 160))
     model = nsd.fit(raw, "ddtf", strength=8)
     verdict = nsd.check(raw, model.apply(raw), model=model).verdict
-    assert verdict.startswith("Biased. Even spots 12× the noise keep only")
+    assert verdict.startswith("Biased. Even spots 12× the noise (about 120 grey levels) keep only")

@@ -1,3 +1,5 @@
+import re
+
 """What users stored with a release opens whole, and gives what it gave."""
 
 from pathlib import Path
@@ -13,6 +15,11 @@ FORMAT_1 = Path(__file__).with_name("format_1")
 CASES = sorted(path.parent for path in FORMAT_1.glob("*/model.npz"))
 
 
+def reworded(text):
+    text = text.replace("Mended the impulses", "Replaced hot pixels")
+    return re.sub("impulses in (.*) of pixels", r"hot pixels: \1 of all", text)
+
+
 def noise_level(model, result):
     """That of the quietest channel."""
     level = np.median(result, keepdims=True).ravel()
@@ -26,8 +33,10 @@ def test_a_model_gives_its_result_to_a_twentieth_of_the_noise(case):
     result = model.apply(np.load(case / "image.npy"), axes=record.axes)
     assert rms(result, stored) < noise_level(model, stored) / 20
     for channel, choice in enumerate(record.choices):
-        assert model.explain(channel).startswith(choice.removesuffix("."))
-    assert [str(noise) for noise in model.noise] == [noise["summary"] for noise in record.noise]
+        assert model.explain(channel).startswith(reworded(choice).removesuffix("."))
+    assert [str(noise) for noise in model.noise] == [
+        reworded(noise["summary"]) for noise in record.noise
+    ]
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -49,5 +58,5 @@ def test_the_stored_models_cover_the_release():
     assert {model.method.name for model in models} <= set(METHODS)
     assert len({model.method.name for model in models}) == 9
     said = " ".join(line for model in models for line in model.findings())
-    assert all(words in said for words in ("K-SVD + TV", "impulses first", "a blur", "Rician"))
+    assert all(words in said for words in ("K-SVD + TV", "hot pixels first", "a blur", "Rician"))
     assert any(model.settings.span_time for model in models)

@@ -75,7 +75,7 @@ def fit(
     watch: Watch | None = None,
 ) -> ChannelModel:
     """`clean` samples the clean examples."""
-    if settings.strength != 1 and not method.fits_at_strength:
+    if settings.strength != 1 and not settings.fit_hangs_on_strength(method):
         plain = settings.model_copy(update={"strength": 1.0})
         model = fit(method, measurement, plain, tick, runs=runs, clean=clean, watch=watch)
         return model.at_strength(settings.strength)

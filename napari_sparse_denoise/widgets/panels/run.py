@@ -74,7 +74,7 @@ class Run:
         self.channels = view.split(self.region or view.everything())[0]
         self._channels = self.channels if view.n_channels > 1 else None
         self.strength = plan.settings.strength
-        self.fits_at_strength = plan.method.fits_at_strength
+        self.fits_at_strength = plan.settings.fit_hangs_on_strength(plan.method)
         #: The same for two runs that would fit the same, their strengths aside.
         self.fit_key = (
             id(view.data),
