@@ -9,11 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from napari_sparse_denoise.algorithms.core import jit
 from napari_sparse_denoise.utils.quiet import ignoring
-from napari_sparse_denoise.utils.threads import _serial_blas, thread_map, thread_pool
+from napari_sparse_denoise.utils.smoothing import gaussian
+from napari_sparse_denoise.utils.threads import _serial_blas, by_rows, thread_map, thread_pool
+from tests.helpers import flat
 
 
 def blas_threads():
@@ -94,3 +99,22 @@ def test_a_change_to_an_inlined_helper_is_compiled_anew(tmp_path):
         (core / "helper.py").write_text(kernel.format("one", value))
         assert int(subprocess.check_output(program, cwd=tmp_path)) == 2 * value
         assert list(core.glob("__pycache__/caller*.nbi"))
+
+
+@given(
+    st.tuples(st.integers(1, 6), st.integers(1, 90), st.integers(1, 90)),
+    st.tuples(*[st.sampled_from([0, 0.7, 2, 5])] * 3),
+)
+def test_the_quick_gaussian_is_scipys(shape, widths):
+    image = np.float32(flat(shape))
+    expected = ndimage.gaussian_filter(image, widths, truncate=3)
+    np.testing.assert_allclose(gaussian(image, widths), expected, rtol=1e-5)
+
+
+@given(st.integers(1, 700), st.integers(0, 9))
+def test_working_in_bands_of_rows_changes_nothing(height, reach):
+    def widest(image):
+        return ndimage.maximum_filter1d(image, 2 * reach + 1, axis=-2)
+
+    image = flat((2, height, 300))
+    np.testing.assert_array_equal(by_rows(widest, reach, image), widest(image))

@@ -23,8 +23,8 @@ from .series import Series
 from .svr_median import SVRMedian
 from .training import TrainingSet
 
-# Of the network, for each quality.
-_PASSES = {"fast": 2, "best": 8}
+# Of the network, over a plane and over a stack, for each quality.
+_PASSES = {"fast": (2, 1), "best": (8, 4)}
 # Impulses rarer than this are just set to a local mean, which the denoising then refines.
 _DENSE_IMPULSES = 0.005
 # That of a fiftieth of a photon. A few photons cannot show that a background is darker.
@@ -101,6 +101,9 @@ class Auto(Method):
         rows = self._candidates()[: 2 if self.use_network else 1]
         return tuple(np.max([row.term.method.halo() for row in rows], axis=0).tolist())
 
+    def stack_edge(self) -> int:
+        return self._candidates()[0].term.method.stack_edge()
+
     def fit(
         self, training: TrainingSet, noise: Noise, rng: np.random.Generator, tick: Tick
     ) -> Fitted:
@@ -159,7 +162,11 @@ class Auto(Method):
     def _candidates(self, *, has_examples: bool = False) -> list[Candidate]:
         """With their automatic parameters settled, for planes unless Auto reaches across slices."""
         geometry = UNBOUNDED if self.use_slices else Geometry((1, *UNBOUNDED.shape[1:]))
-        network = Network(n_passes=_PASSES[self.quality]) if self.use_network else None
+        network = (
+            Network(n_passes=_PASSES[self.quality][bool(self.use_slices)])
+            if self.use_network
+            else None
+        )
         rows = candidates.candidates(
             self.quality, self.patch_depth, self.search_depth, network, has_examples=has_examples
         )

@@ -80,6 +80,10 @@ class Method(BaseModel, ABC):
     def halo(self) -> tuple[int, ...]:
         """How far one pixel can change the result, along Z, Y and X."""
 
+    def stack_edge(self) -> int:
+        """How wide a tile of a stack may be, for the memory that it needs."""
+        return 192
+
     def resolve(self, geometry: Geometry) -> Self:
         """A copy whose automatic parameters are settled for an image of this geometry."""
         return self

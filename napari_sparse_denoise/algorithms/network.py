@@ -15,13 +15,13 @@ from .base import Denoiser, Geometry, Noise
 from .core import inference
 
 #: The newest weights, for planes and for stacks.
-PLANES, STACKS = "0c867f89fb0a", "2609d4a02c24"
+PLANES, STACKS = "ce7859ed616e", "2609d4a02c24"
 #: All that were ever released, with the slices that they see on each side. Saved models name them.
 WEIGHTS = {PLANES: 0, STACKS: inference.NEIGHBOURS}
 
 # The network works on cells of this edge.
 _CELL = 8
-# Strictly a pixel reaches 80, but beyond this its pull is under a hundredth of the noise.
+# Strictly a pixel reaches 80, but beyond this its pull is about a hundredth of the noise.
 _HALO = 32
 # The longest edge that is run at once, which bounds memory and the wait for Cancel.
 _EDGE = 640
@@ -98,6 +98,9 @@ class Network(Denoiser):
     def halo(self) -> tuple[int, ...]:
         assert self.weights, "resolve() comes first"
         return WEIGHTS[self.weights] if self.use_slices else 0, _HALO, _HALO
+
+    def stack_edge(self) -> int:
+        return 256
 
     def alignment(self) -> int:
         return _CELL

@@ -21,5 +21,5 @@ def page(outcome: "FolderCheck", pictured: Sequence[tuple[Row, ChannelCheck]], t
 def _spread(group: Group, measure: Measure) -> str:
     values = 100 * group.values(measure)
     if len(values) < 2:
-        return "".join(f"{value:.1f}%" for value in values)
-    return f"{values.mean():.1f}% ± {values.std(ddof=1):.1f}"
+        return "".join(f"{value:z.1f}%" for value in values)
+    return f"{values.mean():z.1f}% ± {values.std(ddof=1):.1f}"

@@ -98,7 +98,9 @@ class Plan:
 
     def schedule(self, models: Mapping[int, ChannelModel], window: Window) -> Schedule:
         """The tiles in which a window of these channels is denoised."""
-        return schedule(models, self.view, window, self.halo, self.execution.tile_size)
+        return schedule(
+            models, self.view, window, self.halo, self.execution.tile_size, self.method.stack_edge()
+        )
 
     def channel_model(
         self, workers: Workers, share: float, channel: int, watch: Watch | None = None

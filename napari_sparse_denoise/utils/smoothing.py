@@ -1,10 +1,48 @@
-"""Local means within planes."""
+"""Local means."""
 
+import math
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
+
+from .aliases import Floats
+
+# The length along an axis that one product of matrices gives.
+_RUN = 32
+
+
+def gaussian(image: Floats, widths: Sequence[float]) -> Floats:
+    """SciPy's Gaussian filter to three widths, for finite values, several times as fast.
+
+    It multiplies by bands of the filter's matrix, so its last bits depend on the tile.
+    """
+    for axis, width in enumerate(widths):
+        if not width:
+            continue
+        length, result = image.shape[axis], np.empty(image.shape, image.dtype)
+        lines, out = (a.reshape(math.prod(a.shape[:axis]), length, -1) for a in (image, result))
+        for rows, columns, band in _bands(length, width):
+            if lines.shape[2] == 1:
+                np.matmul(lines[:, columns, 0], band.T, out=out[:, rows, 0])
+            else:
+                np.matmul(band, lines[:, columns], out=out[:, rows])
+        image = result
+    return image
+
+
+@lru_cache(maxsize=256)
+def _bands(length: int, width: float) -> list[tuple[slice, slice, Floats]]:
+    reach, bands = int(3 * width + 0.5), []
+    for start in range(0, length, _RUN):
+        first, stop = max(0, start - reach), min(length, start + _RUN)
+        unit = np.eye(min(length, stop + reach) - first, dtype=np.float32)
+        band = ndimage.gaussian_filter1d(unit, width, 0, truncate=3)[start - first : stop - first]
+        bands.append((slice(start, stop), slice(first, first + len(unit)), band))
+    return bands
 
 
 def box_mean(values: NDArray[Any], radius: int) -> NDArray[Any]:

@@ -130,7 +130,7 @@ def test_a_record_names_no_file(tmp_path):
     ],
 )
 def test_the_paragraph_is_prose_that_says_what_was_done(made, keywords, words):
-    record = made(STACK, **{"axes": "ZYX"} | keywords)[1]
+    record = made(STACK, **{"axes": "ZYX", "method": "auto"} | keywords)[1]
     paragraph, _, *references = record.as_methods().splitlines()
     assert all(part in paragraph for part in words), paragraph
     assert not re.search("[_=]|None|True|False|Chose", paragraph)

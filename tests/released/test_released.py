@@ -1,7 +1,6 @@
-import re
-
 """What users stored with a release opens whole, and gives what it gave."""
 
+import re
 from pathlib import Path
 
 import numpy as np

@@ -15,7 +15,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from ...utils.aliases import Floats, Values
-from ...utils.smoothing import quick_mean
+from ...utils.smoothing import gaussian, quick_mean
 from ...utils.threads import thread_map
 
 #: A Gaussian's standard deviation along Z, and along Y and X, in pixels.
@@ -131,10 +131,16 @@ def find_peaks(filtered: Floats, kept: Floats, matched: Filter, least: float) ->
         tops, lines = np.moveaxis(top, axis, 0), np.moveaxis(filtered, axis, 0)
         tops[1:] &= lines[1:] >= lines[:-1]
         tops[:-1] &= lines[:-1] >= lines[1:]
-    places, last = np.argwhere(top), np.array(filtered.shape) - 1
+    places = np.transpose(np.unravel_index(np.flatnonzero(top), top.shape))
+    last, strides = np.array(top.shape) - 1, (top[0].size, top.shape[2], 1)
 
     def highest(image: Floats, offsets: NDArray[np.intp]) -> Any:
-        return image[*np.moveaxis((places + offsets[:, None]).clip(0, last), -1, 0)].max(axis=0)
+        # Only the axes along which there are any offsets cost an array for each of those.
+        flat = sum(
+            stride * ((at + moves[:, None]).clip(0, end) if moves.any() else at)
+            for stride, at, moves, end in zip(strides, places.T, offsets.T, last, strict=True)
+        )
+        return image.take(flat).max(axis=0)
 
     ring = np.rint(_RING * width * np.array([0 * _ANGLES, np.sin(_ANGLES), np.cos(_ANGLES)])).T
     values, backgrounds = filtered[*places.T].astype(float), highest(kept, ring.astype(int))
@@ -155,7 +161,7 @@ def find_peaks(filtered: Floats, kept: Floats, matched: Filter, least: float) ->
 
 
 def smooth(image: Floats, shape: Shape) -> Floats:
-    return ndimage.gaussian_filter(image, (shape[0], shape[1], shape[1]), truncate=3)
+    return gaussian(image, (shape[0], shape[1], shape[1]))
 
 
 @lru_cache(maxsize=256)
