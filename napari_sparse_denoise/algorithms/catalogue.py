@@ -137,7 +137,7 @@ register(
     Network,
     Description(
         "Pretrained network",
-        "applies a small U-Net that is told the noise's correlation",
+        "applies a small U-Net conditioned on the correlation of the noise",
         "the quickest, and made for fluorescence",
         (papers.RONNEBERGER, papers.ZHANG_FFDNET),
     ),

@@ -79,7 +79,9 @@ def check(
     paths = {name: path for name, path in paths.items() if path}
     tables = table_paths(table, "labels" in paths) if table else []
     outputs = [path for path in (report, residual, *tables) if path]
-    is_single = not paths["raw"].is_dir() or (not table and len(sources_in(paths["raw"])) == 1)
+    is_single = not paths["raw"].is_dir() or (
+        not table and all(len(sources_in(paths[name])) == 1 for name in ("raw", "denoised"))
+    )
     sources = {
         name: only_source(path, dataset if name == "raw" else None)
         for name, path in paths.items()

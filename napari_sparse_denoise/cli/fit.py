@@ -52,7 +52,7 @@ def fit(
     recipe = Recipe.of(method or DEFAULT_METHOD, **keywords_from(values))
     with progress_bar() as show:
         if len(sources) == 1:
-            shared = Shared(plan_for(sources[0].read(), recipe, axes).fit(show), 1, {})
+            shared = Shared(plan_for(sources[0].read(), recipe, axes).fit(show), 1, {}, {})
         else:
             shared = fit_alike(sources, recipe, axes, show)
     output.parent.mkdir(parents=True, exist_ok=True)

@@ -6,14 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from ..io.batch import plan_for
 from ..io.failures import attempts
 from ..io.sources import Source
 from ..noise import NoiseModel
 from ..pipeline.fitting.measure import measure_blind
-from ..pipeline.fitting.mismatch import mismatch
+from ..pipeline.fitting.mismatch import MOST_RATIO, mismatch
 from ..pipeline.model import Model
 from ..pipeline.plan import Plan
 from ..pipeline.progress import Progress, ProgressCallback
@@ -26,14 +24,20 @@ from .sample import Layout, Mosaic
 # So many images, evenly spread, are tried as the typical one.
 _TRIED = 24
 _MEASURING_SHARE = 0.7
+# Noise that differs by less than `MOST_RATIO` but more than this, as twice the gain does, is named.
+_NOTABLE_RATIO = 1.3
 
 
 class Shared(NamedTuple):
-    """A model, the number of images that it was fitted on, and why each other was left out."""
+    """A model, the number of images that it was fitted on, and why each other was left out.
+
+    `differing` says how some of those that it was fitted on differ from the rest.
+    """
 
     model: Model
     images: int
     left_out: dict[Source, str]
+    differing: dict[Source, str]
 
     @property
     def lines(self) -> list[str]:
@@ -43,6 +47,7 @@ class Shared(NamedTuple):
             f"Fitted one model on {counted(self.images, 'image')}.",
             *self.model.findings(),
             *odd,
+            *(f"Kept {source}, though {reason}." for source, reason in self.differing.items()),
         ]
 
     def save_in(self, folder: Path) -> Path:
@@ -81,23 +86,26 @@ def fit_alike(
         if image.layout != layout:
             left_out[image.source] = f"it has {image.layout}, and the rest have {layout}"
     seen = [image for image in seen if image.layout == layout]
-    odd = min((_unlike(seen, typical) for typical in seen[:: len(seen) // _TRIED + 1]), key=len)
-    seen = [image for image in seen if image.source not in odd]
+    # A blank or a mask has no noise, and would pass for a match with any.
+    noisy = [image for image in seen if not all(n.is_noiseless for n in image.noise)] or seen
+    typical = min(noisy[:: len(noisy) // _TRIED + 1], key=lambda one: len(_unlike(noisy, one)))
+    odd = _unlike(noisy, typical)
+    sampled = [image for image in noisy if image.source not in odd]
 
     def view(number: int) -> ArrayView:
-        return plan_for(seen[number].source.read(), recipe, axes).view
+        return plan_for(sampled[number].source.read(), recipe, axes).view
 
     def tick(_: float) -> None:
         progress(Progress(_MEASURING_SHARE, "Sampling the images"))
 
-    mosaic = Mosaic(layout, tuple(np.min([image.extent for image in seen], axis=0)), len(seen))
+    mosaic = Mosaic(layout, [image.extent for image in sampled])
     sample = mosaic.of(map(view, mosaic.taken), recipe.settings.rng(8), tick)
-    model = _plan(sample, plan_for(seen[0].source.read(), recipe, axes)).fit(
+    model = _plan(sample, plan_for(sampled[mosaic.taken[0]].source.read(), recipe, axes)).fit(
         lambda done: progress(
             Progress(_MEASURING_SHARE + (1 - _MEASURING_SHARE) * done, done.stage)
         )
     )
-    return Shared(model, len(seen), left_out | odd)
+    return Shared(model, len(sampled), left_out | odd, _unlike(sampled, typical, _NOTABLE_RATIO))
 
 
 def _survey(
@@ -128,11 +136,11 @@ def _survey(
     return [image for image in found if isinstance(image, _Seen)], unread
 
 
-def _unlike(seen: Sequence[_Seen], typical: _Seen) -> dict[Source, str]:
+def _unlike(seen: Sequence[_Seen], typical: _Seen, most: float = MOST_RATIO) -> dict[Source, str]:
     found = {}
     for image in seen:
         for number, (own, usual) in enumerate(zip(image.noise, typical.noise, strict=True)):
-            if reason := mismatch(own, [usual], "the others'"):
+            if reason := mismatch(own, [usual], "the others'", most):
                 channel = number // image.layout.colours
                 where = f"in channel {channel}, " if image.layout.channels > 1 else ""
                 found[image.source] = where + reason

@@ -3,12 +3,14 @@
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..io.batch import Job, Report, run_batch
 from ..io.formats import Options, format_of
 from ..io.naming import check_apart, pair_up
+from ..io.records import read_record
 from ..io.sources import Source
 from ..pipeline.api import DEFAULT_METHOD
 from ..pipeline.model import Model
@@ -16,8 +18,8 @@ from ..pipeline.progress import Progress, ProgressCallback
 from ..pipeline.recipe import Recipe
 from ..pipeline.settings import take
 from ..pipeline.view.backing import files_behind
-from .alike import Shared, fit_alike
-from .matching import raw_images
+from .alike import Shared, fit_alike, model_path
+from .matching import masks_among, raw_images
 
 # Of the time for a folder that is denoised alike.
 _FITTING_SHARE = 0.2
@@ -96,6 +98,8 @@ def run_folder(
     if alike_in:
         if job.recipe.model:
             raise ValueError("alike: a saved model treats all images alike already; leave it out")
+        masks = masks_among([source for source, _ in pairs])
+        pairs = [pair for pair in pairs if pair[0] not in masks]
         start, execution = _FITTING_SHARE, job.recipe.execution
         shared = fit_alike(
             [source for source, _ in pairs],
@@ -103,7 +107,10 @@ def run_folder(
             job.axes,
             lambda done: progress(Progress(start * done, done.stage)),
         )
-        on_fitted(shared, shared.save_in(alike_in.parent if format_of(alike_in) else alike_in))
+        folder = alike_in.parent if format_of(alike_in) else alike_in
+        if not job.options.overwrite:
+            _check_unmixed([path for _, path in pairs], shared.model, folder)
+        on_fitted(shared, shared.save_in(folder))
         job = job._replace(recipe=Recipe.of(shared.model, **dict(execution)))
         left_out = shared.left_out if execution.check_noise else {}
     wanted = [pair for pair in pairs if pair[0] not in left_out]
@@ -116,3 +123,18 @@ def run_folder(
     for source, path in pairs:
         if source in left_out:
             yield Report(source, path, "failed", f"left out of the model: {left_out[source]}")
+
+
+def _check_unmixed(outputs: Sequence[Path], model: Model, folder: Path) -> None:
+    """More images give another model, whose results must not join those of the earlier one."""
+    for path in outputs:
+        record = None
+        with suppress(OSError, ValueError):
+            record = read_record(path)
+        if record and record.model != model.digest:
+            earlier = (
+                f", or apply its model, {model_path(folder, record.model)}" if record.model else ""
+            )
+            raise FileExistsError(
+                f"{path} was made in another way; to denoise all alike, allow overwrite{earlier}"
+            )

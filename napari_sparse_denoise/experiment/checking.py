@@ -139,21 +139,24 @@ def check_folder(
     check_options(**keywords)
     named = {"denoised": results, "labels": labels, "reference": reference}
     folder, others = Path(raw), {name: Path(path) for name, path in named.items() if path}
-    if any(path.resolve() == folder.resolve() for path in others.values()):
+    if Path(results).resolve() == folder.resolve():
         raise ValueError(f"{folder}: is given twice; keep the raw images in a folder of their own")
     sources = raw_images(folder, list(others.values()), dataset)
     finders = {
-        name: Counterparts(path, [folder, *others.values()]) for name, path in others.items()
+        name: Counterparts(path, [folder, *others.values()], labels=name == "labels")
+        for name, path in others.items()
     }
     files = [(place(source, folder).parent / source.name).as_posix() for source in sources]
     groups = [file.rpartition("/")[0] for file in files]
     unplanted = set(sorted(set(groups))[:_MOST_PLANTED])
     rows: list[Row] = []
+    lacking = Counter[str]()
     pictured: list[tuple[Row, ChannelCheck]] = []
     inputs = [path for source in sources for path in source.protected]
 
     def one(number: int, show: ProgressCallback) -> list[tuple[Row, ChannelCheck]]:
         found, notes = _counterparts(sources[number], folder, finders)
+        lacking.update(finders.keys() - found.keys())
         inputs.extend(path for source in found.values() for path in source.protected)
         pair, group = Pair.read(sources[number], axes, **found), groups[number]
         outcome = pair.check(model, progress=show, plant_spots=group in unplanted, **keywords)
@@ -183,17 +186,20 @@ def check_folder(
         raise ValueError(labelled(f"nothing could be checked; {files[0]}", rows[0].verdict))
     rows.sort(key=lambda row: row.rank)
     by_group = grouped(rows)
-    return FolderCheck(rows, by_group, list(warnings(rows, by_group)), pictured, inputs)
+    notes = [
+        f"{n:,} of {len(files):,} files had no {name} of their name." for name, n in lacking.items()
+    ]
+    return FolderCheck(rows, by_group, [*warnings(rows, by_group), *notes], pictured, inputs)
 
 
 def _counterparts(
     raw: Source, folder: Path, finders: dict[str, Counterparts]
 ) -> tuple[dict[str, Source], Sequence[str]]:
     """A file with no labels or reference is checked without them, and a note says so."""
-    found, notes = {"denoised": finders["denoised"].of(raw, folder, "result")}, []
+    found, notes = {"denoised": finders["denoised"].of(raw, folder, "result", [raw])}, []
     for name in finders.keys() - {"denoised"}:
         try:
-            found[name] = finders[name].of(raw, folder, f"{name} file")
+            found[name] = finders[name].of(raw, folder, f"{name} file", [raw, *found.values()])
         except ValueError as error:
             notes.append(f"Checked without its {name}: {error}.")
     return found, notes

@@ -29,6 +29,8 @@ MEASURES = (
     Measure("light_kept", "intensity that labelled objects keep", 0.03),
     Measure("noise_removed", "share of the noise that was removed", 0.2),
 )
+# As a ratio. Estimates of one camera's gain from different specimens differ by less.
+_GAIN = Measure("gain", "gain", 1.5)
 _CHANCE = 0.05
 # The difference in the share of their light that planted spots keep, and their height in the noise.
 _SPOTS_DIFFER, _FAINT = 0.1, (2, 3, 4)
@@ -83,13 +85,28 @@ def warnings(rows: Sequence[Row], groups: Sequence[Group]) -> Iterator[str]:
     for channel, same in itertools.groupby(groups, lambda group: group.channel):
         own = list(same)
         choices = {row.choice for group in own for row in group.rows if row.choice}
-        found = [*_on_measures(own), *_on_spots(own)]
+        found = [*_on_gains(own), *_on_measures(own), *_on_spots(own)]
         if len(choices) > 1:
             found.append(
                 f"Auto made {counted(len(choices), 'different choice')} among the files. To treat "
                 "them all alike, denoise them with one model."
             )
         yield from (labelled(channel, text) for text in found)
+
+
+def _on_gains(groups: Sequence[Group]) -> Iterator[str]:
+    gains = [(group, np.log(values)) for group in groups if len(values := group.values(_GAIN))]
+    if len(gains) > 1:
+        (low, first), *_, (high, second) = sorted(gains, key=lambda pair: pair[1].mean())
+        if (
+            second.mean() - first.mean() > np.log(_GAIN.material)
+            and _chance(first, second) < _CHANCE
+        ):
+            one, other = (format_number(np.exp(logs.mean())) for logs in (first, second))
+            yield (
+                f"One photon is worth about {one} grey levels in {low.title} and {other} in "
+                f"{high.title}. Were they taken with the same settings?"
+            )
 
 
 def _on_measures(groups: Sequence[Group]) -> Iterator[str]:

@@ -3,21 +3,35 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ..io.formats import split_name
 from ..io.records import is_result
 from ..io.sources import Source, sources_in
 
-# What other programs add to the name of a result, or of a segmentation.
-_ADDED = re.compile(r"[-_. ](denoised|clean|labels?|(cp_)?masks?|seg)$", re.IGNORECASE)
+# What other programs add to the name of a segmentation, and of a result.
+_MASK = re.compile(r"[-_. ](labels?|(cp_)?masks?|seg)$", re.IGNORECASE)
+_RESULT = re.compile(r"[-_. ](denoised|clean)$", re.IGNORECASE)
+
+
+def masks_among(sources: Sequence[Source]) -> set[Source]:
+    """Those that are named as the segmentation of an image beside them."""
+    stems = {source: source.path.with_name(split_name(source.path)[0]) for source in sources}
+    names = set(stems.values())
+    return {
+        source
+        for source, stem in stems.items()
+        if (image := _MASK.sub("", stem.name)) not in ("", stem.name)
+        and stem.with_name(image) in names
+    }
 
 
 def raw_images(folder: Path, others: Sequence[Path], dataset: str | None) -> list[Source]:
-    """Without the `others`, which may lie within the folder, and without our own results."""
+    """Without the `others`, which may lie within the folder, our own results and masks."""
     found = sources_in(folder, {path.resolve() for path in others}, dataset)
-    sources = [source for source in found if not is_result(source.path)] or found
+    masks = masks_among(found)
+    sources = [s for s in found if s not in masks and not is_result(s.path)] or found
     if not sources:
         raise ValueError(f"{folder}: holds no images that can be read")
     return sources
@@ -31,25 +45,33 @@ def place(source: Source, folder: Path) -> Path:
 class Counterparts:
     """The images of a folder that repeats the raw one's subfolders and names, in any format."""
 
-    def __init__(self, folder: Path, skipped: Sequence[Path]) -> None:
+    def __init__(self, folder: Path, skipped: Sequence[Path], *, labels: bool) -> None:
         self._folder = folder
-        self._exact: dict[Path, list[Source]] = defaultdict(list)
-        self._loose: dict[Path, list[Source]] = defaultdict(list)
+        self._named: dict[tuple[str, Path], list[Source]] = defaultdict(list)
         for source in sources_in(folder, {path.resolve() for path in skipped}):
             within, (stem, suffix) = place(source, folder).parent, split_name(source.path)
-            self._exact[within / f"{stem}{source.tag}{suffix}"].append(source)
-            for name in {stem, _ADDED.sub("", stem)}:
-                self._loose[within / f"{name}{source.tag}"].append(source)
+            names = {"whole": f"{stem}{source.tag}{suffix}", "stem": f"{stem}{source.tag}"}
+            if (added := _MASK if labels else _RESULT).search(stem):
+                names["marked"] = f"{added.sub('', stem)}{source.tag}"
+            for way, name in names.items():
+                self._named[way, within / name].append(source)
+        if labels and any(way == "marked" for way, _ in self._named):  # The rest are images.
+            self._named = {key: found for key, found in self._named.items() if key[0] == "marked"}
 
-    def of(self, raw: Source, raw_folder: Path, what: str) -> Source:
-        """Raises `ValueError` unless just one answers to the raw image's name."""
+    def of(self, raw: Source, raw_folder: Path, what: str, taken: Collection[Source]) -> Source:
+        """Raises `ValueError` unless just one that is not `taken` answers to the image's name."""
         within, (stem, suffix) = place(raw, raw_folder).parent, split_name(raw.path)
-        for index, name in (
-            (self._exact, f"{stem}{raw.tag}{suffix}"),
-            (self._loose, f"{stem}{suffix}{raw.tag}"),  # A converted file keeps its old suffix.
-            (self._loose, f"{stem}{raw.tag}"),
+        name, converted = f"{stem}{raw.tag}", f"{stem}{suffix}{raw.tag}"
+        # A name that says what it is counts first, as a copy of the raw image may lie beside it.
+        for way, wanted in (
+            ("marked", name),
+            ("marked", converted),
+            ("whole", f"{name}{suffix}"),
+            ("stem", converted),
+            ("stem", name),
         ):
-            if len(found := index.get(within / name, [])) == 1:
+            found = [s for s in self._named.get((way, within / wanted), []) if s not in taken]
+            if len(found) == 1:
                 return found[0]
             if found:
                 names = " and ".join(source.name for source in found)

@@ -37,6 +37,8 @@ class Row:
         The share of its contrast that a typical bright object keeps.
     light_kept
         The share of their intensity that the labelled objects keep together.
+    gain
+        That of the raw image's photon noise.
     objects
         Each labelled object's mean before and after.
     spots
@@ -58,6 +60,7 @@ class Row:
     noise_removed: float = math.nan
     contrast_kept: float = math.nan
     light_kept: float = math.nan
+    gain: float = math.nan
     objects: Bias | None = field(default=None, repr=False)
     spots: Spots | None = field(default=None, repr=False)
     record: Record | None = field(default=None, repr=False)
@@ -75,6 +78,8 @@ class Row:
             light = max(abs(raw - black), float(shares @ bands.noise)) or 1
             figures = {"raw_mean": raw, "denoised_mean": denoised}
             figures["mean_change"] = (denoised - raw) / light
+        if isinstance(found.noise, PoissonGaussianNoise):
+            figures["gain"] = found.noise.gain
         if found.residual:
             figures["noise_removed"] = float(found.residual.variance)
         if found.peaks and found.peaks.count:

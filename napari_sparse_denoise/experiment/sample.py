@@ -1,7 +1,7 @@
 """One image that stands for many: crops of each, side by side."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -37,23 +37,26 @@ class Layout(NamedTuple):
 
 
 class Mosaic:
-    """For `count` images of one layout, of which the smallest has this (T, Z, Y, X) `extent`.
+    """For images of one layout, with these (T, Z, Y, X) `extents`.
 
     Its axes are (channel, colour, T, Z, Y, X). A column of NaN parts each crop from the next, so
     that no measurement of the noise spans two.
     """
 
-    def __init__(self, layout: Layout, extent: tuple[int, ...], count: int) -> None:
+    def __init__(self, layout: Layout, extents: Sequence[tuple[int, ...]]) -> None:
+        # A thumbnail or a short stack must not set the size of every crop.
+        extent = sorted(extents, key=math.prod)[len(extents) // 2]
         frames = min(extent[0], _FRAMES)
         slices = min(extent[1], _SLICES_IN_TIME if layout.has_frames else _SLICES)
         edge = 128 if frames * slices <= 4 else 64
         self._layout = layout
         self._crop = frames, slices, min(edge, extent[2]), min(edge - 1, extent[3])
-        size = math.prod(self._crop)
+        large = np.flatnonzero(np.greater_equal(extents, self._crop).all(axis=1))
+        size, count = math.prod(self._crop), len(large)
         self._each = max(1, round(_PIXELS / size / count))
         most = max(2, _MOST_PIXELS // size // layout.channels // layout.colours)
-        #: Which of the images it takes: all, or as many as fit, evenly spread.
-        self.taken = np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))
+        #: Which of the images it takes: all that hold a crop, or as many as fit, evenly spread.
+        self.taken = large[np.linspace(0, count - 1, min(count, most)).round().astype(int)]
 
     def of(self, views: Iterable[ArrayView], rng: np.random.Generator, tick: Tick) -> Values:
         """From the `taken` images, which are opened one at a time."""

@@ -52,12 +52,13 @@ def test_an_odd_image_is_named_and_does_not_bend_the_model(raw, tmp_path, rng):
     assert not (tmp_path / "out/a-loud.tif").exists()
 
 
-def test_another_model_never_replaces_that_of_earlier_results(raw, tmp_path):
-    for strength in 1, 2:
-        reports = nsd.denoise_folder(
-            raw, tmp_path / "out", "network", alike=True, strength=strength
-        )
-    assert {report.status for report in reports} == {"failed"}
+def test_results_of_two_models_are_never_mixed_and_no_model_is_lost(raw, tmp_path, rng):
+    nsd.denoise_folder(raw, tmp_path / "out", "network", alike=True)
+    tifffile.imwrite(raw / "late.tif", exposed(9 + 30 * specimens.nuclei(128, rng), rng))
+    with pytest.raises(FileExistsError, match="or apply its model"):
+        nsd.denoise_folder(raw, tmp_path / "out", "network", alike=True)
+    assert not (tmp_path / "out/late.tif").exists()
+    nsd.denoise_folder(raw, tmp_path / "out", "network", alike=True, overwrite=True)
     assert len(list((tmp_path / "out").glob("model-*.npz"))) == 2
     with pytest.raises(ValueError, match="alike: a saved model"):
         nsd.denoise_folder(raw, tmp_path / "x", nsd.fit(flat((32, 32)), "network"), alike=True)
@@ -89,11 +90,29 @@ def test_images_of_any_kind_and_of_unequal_sizes_share_a_model(tmp_path, axes, s
 @pytest.mark.parametrize("count", [3, 300, 5000])
 def test_the_sample_is_bounded_and_spread_over_the_images(rng, count):
     image = flat((300, 300), 0, 0.01)
-    mosaic = Mosaic(Layout(1, 1, False, False), (1, 1, 300, 300), count)
+    mosaic = Mosaic(Layout(1, 1, False, False), [(1, 1, 300, 300)] * count)
     sample = mosaic.of((ArrayView(image + n) for n in mosaic.taken), rng, lambda _: None)
     seen = np.unique(sample[0, 0, 0, 0, 0].round())[:-1]
     assert sample.size <= 1.01 * 2**24
     assert (seen.min(), seen.max(), len(seen)) == (0, count - 1, min(count, 1032))
+
+
+def test_a_thumbnail_a_blank_and_masks_leave_the_model_as_it_was(raw, tmp_path, rng):
+    before = nsd.fit_folder(raw, "network").digest
+    tifffile.imwrite(raw / "a.tif", exposed(np.full((4, 4), 20), rng))
+    tifffile.imwrite(raw / "b.tif", np.zeros((128, 128), np.uint16))
+    (tmp_path / "labels/control/well0_masks.tif").rename(raw / "control/well0_masks.tif")
+    assert nsd.fit_folder(raw, "network").digest == before
+    assert len(nsd.denoise_folder(raw, tmp_path / "out", "network", alike=True)) == 8
+
+
+def test_twice_the_gain_is_named_in_fitting_and_in_checking(raw, tmp_path, rng):
+    for path in (raw / "treated").iterdir():
+        tifffile.imwrite(path, exposed(4 + 20 * specimens.nuclei(128, rng), rng, 8))
+    ran = command("run", raw, "-o", tmp_path / "out", "--alike", "--method", "network")
+    assert ran.output.count("times the others'") >= 3
+    nsd.denoise_folder(raw, tmp_path / "each", "network")
+    assert "same settings?" in nsd.check_folder(raw, tmp_path / "each").warnings[0]
 
 
 def test_run_says_what_it_found_in_each_file(raw, tmp_path):

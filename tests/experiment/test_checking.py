@@ -87,6 +87,22 @@ def test_it_warns_of_files_that_were_denoised_in_different_ways(raw, tmp_path):
     assert "2 different ways" in nsd.check_folder(raw, tmp_path / "out").warnings[0]
 
 
+@pytest.mark.parametrize("beside", ["raw", "out"])
+def test_masks_may_lie_beside_the_images_and_are_never_taken_for_them(raw, tmp_path, beside):
+    results = other_tool(raw, "out", lambda image, _: image)
+    counts = {}
+    for path in sorted((tmp_path / "labels").rglob("*.tif"))[1:]:
+        name = path.relative_to(tmp_path / "labels")
+        counts[name.as_posix().replace("_masks", "")] = tifffile.imread(path).max()
+        path.rename(tmp_path / beside / name)
+    (results / "treated/well2.tif").unlink()
+    outcome = nsd.check_folder(raw, results, labels=tmp_path / beside)
+    assert (outcome.rows[0].file, outcome.rows[0].grade) == ("treated/well2.tif", "not checked")
+    found = {row.file: len(row.objects.labels) for row in outcome.rows if row.objects}
+    assert found | {"treated/well2.tif": counts["treated/well2.tif"]} == counts
+    assert "1 of 6 files had no labels of their name." in outcome.warnings
+
+
 def test_names_stay_text_in_the_table_and_the_report(raw, tmp_path):
     formula, tag = "=cmd|'x';@a", "<img src=x onerror=y>"
     (raw / "control").rename(raw / formula)

@@ -95,6 +95,9 @@ def test_a_preview_follows_the_view_and_the_strength(main, viewer, qtbot, monkey
     window = tuple(slice(*ends) for ends in state()["region"])
     assert rms(preview.data, nsd.denoise(image, name, strength=2)[window]) < 0.5
 
+    viewer.layers[0].data = image + 500
+    qtbot.waitUntil(lambda: preview.data.min() > 400, timeout=20_000)
+
     main.run("Preview")
     viewer.scene.camera.center = (0, 100, 100)
     qtbot.wait(200)

@@ -132,7 +132,7 @@ def find_peaks(filtered: Floats, kept: Floats, matched: Filter, least: float) ->
         tops[1:] &= lines[1:] >= lines[:-1]
         tops[:-1] &= lines[:-1] >= lines[1:]
     places = np.transpose(np.unravel_index(np.flatnonzero(top), top.shape))
-    last, strides = np.array(top.shape) - 1, (top[0].size, top.shape[2], 1)
+    last, strides = np.array(filtered.shape) - 1, (top[0].size, filtered.shape[-1], 1)
 
     def highest(image: Floats, offsets: NDArray[np.intp]) -> Any:
         # Only the axes along which there are any offsets cost an array for each of those.

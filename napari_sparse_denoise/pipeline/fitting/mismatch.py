@@ -6,23 +6,28 @@ import numpy as np
 
 from ...noise import NoiseModel
 
-# Estimates of one detector's noise from different specimens differ by less than this.
-_MOST_RATIO = 1.5
+#: Estimates of one detector's noise from different specimens differ by less than this.
+MOST_RATIO = 1.5
 _MOST_CORRELATION_GAP = 0.3
 
 
-def mismatch(found: NoiseModel, fitted: Sequence[NoiseModel], whose: str = "the model's") -> str:
+def mismatch(
+    found: NoiseModel,
+    fitted: Sequence[NoiseModel],
+    whose: str = "the model's",
+    most: float = MOST_RATIO,
+) -> str:
     """How the noise `found` in an image differs from all of a model's; empty if one agrees.
 
     An image too small or too plain to be measured by intensity is held to agree.
     """
     if not (found.measurements and found.measurements.levels):
         return ""
-    reasons = [_difference(found, model, whose) for model in fitted]
+    reasons = [_difference(found, model, whose, most) for model in fitted]
     return reasons[0] if all(reasons) else ""
 
 
-def _difference(found: NoiseModel, fitted: NoiseModel, whose: str) -> str:
+def _difference(found: NoiseModel, fitted: NoiseModel, whose: str, most: float) -> str:
     assert found.measurements
     if fitted.is_noiseless:
         return f"the image is noisy, but {whose} noise is none"
@@ -32,7 +37,7 @@ def _difference(found: NoiseModel, fitted: NoiseModel, whose: str) -> str:
     ratio = np.sqrt(np.median(np.divide(*variances)))
     # Where either level varies, it is enough that their ranges meet.
     (least_found, most_found), (low, high) = map(_range, (found, fitted))
-    if not low / most_found / _MOST_RATIO < ratio < high / least_found * _MOST_RATIO:
+    if not low / most_found / most < ratio < high / least_found * most:
         return f"the image's noise is {ratio:.2g} times {whose}"
     new, old = (max(model.correlation.neighbours[1:]) for model in (found, fitted))
     if abs(new - old) > _MOST_CORRELATION_GAP:

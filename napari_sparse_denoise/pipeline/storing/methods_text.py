@@ -31,7 +31,7 @@ _TERMS = {
 }
 # Other sentences tell of these.
 _TOLD = {"use_network", "use_slices", "keep_spots", "mend_impulses", "weights"}
-_MOST_DESCRIBED = 4
+_ORDINALS = ("first", "second", "third", "fourth")
 
 
 class _References:
@@ -55,7 +55,7 @@ def methods_text(records: Sequence["Record"]) -> str:
     kind, many = METHODS[first.method], len(records) > 1
     about = describe(kind)
     subject = f"The {len(records)} images were" if many else "The image was"
-    way = "in its automatic mode" if kind.weighs_time else f"by its {about.title} method"
+    way = "in its automatic mode" if kind.weighs_time else f"by its “{about.title}” method"
     cited = references.cite([papers.PANG] if kind.weighs_time else references.rest())
     sentences = [
         f"{subject} denoised with {PLUGIN} {first.versions.get(PLUGIN)} {way}, "
@@ -69,9 +69,8 @@ def methods_text(records: Sequence["Record"]) -> str:
     if not issubclass(kind, ImpulseFilter):
         sentences += _on_noise(records, references)
     if any(record.replaced_hot_pixels for record in records):
-        where = "" if all(r.replaced_hot_pixels for r in records) else ", where there were any"
         cited = references.cite([papers.CAI_YANMEI])
-        sentences.append(f"Hot pixels were replaced before denoising{where}{cited}.")
+        sentences.append(f"Any hot pixels were replaced before denoising{cited}.")
     sentences += _on_choices(records, references)
     if weights := sorted({digest for record in records for digest in record.weights}):
         gpu = ", and ran on a GPU" if any(r.device not in (None, "cpu") for r in records) else ""
@@ -79,7 +78,10 @@ def methods_text(records: Sequence["Record"]) -> str:
             f"The network (weights {joined(weights)}) had been trained beforehand on other "
             f"images{gpu}."
         )
-    sentences += [*_on_axes(records), _on_settings(first)]
+    sentences += [
+        *dict.fromkeys(s for r in records for s in _on_axes(r, many)),
+        _on_settings(first),
+    ]
     if "int" in first.dtype:
         bits = "".join(filter(str.isdigit, first.dtype))
         sentences.append(f"Values were rounded and clipped to {bits}-bit integers.")
@@ -97,8 +99,8 @@ def _on_noise(records: Sequence["Record"], references: _References) -> Iterator[
     places = ["red", "green", "blue"] if "S" in first.axes else []
     count = len(first.noise)
     if len(places) != count:
-        places = [f"channel {number + 1}" for number in range(count)]
-    if 1 < count <= _MOST_DESCRIBED and all(len(record.noise) == count for record in records):
+        places = [f"the {nth} channel" for nth in _ORDINALS[:count]]
+    if 1 < count <= len(_ORDINALS) and all(len(record.noise) == count for record in records):
         each = [noise_in_words([record.noise[c] for record in records]) for c in range(count)]
         modelled = "; ".join(f"in {place} as {w}" for place, w in zip(places, each, strict=True))
     else:
@@ -133,6 +135,7 @@ def _on_choices(records: Sequence["Record"], references: _References) -> Iterato
             f"a weighted mean of {joined(shares)}" if len(choices[0]) > 1 else "".join(*choices[0])
         )
         if calm and calm != [chosen]:
+            chosen = re.sub(rf"{_WAYS['series']} (\(\d+%\)) \[.*?\]", r"that \1", chosen)
             chosen = f"{calm[0]} wherever a few patterns explained the data, and elsewhere {chosen}"
         yield f"The denoiser chosen was {chosen}."
     if any(blend.get("spot_shapes") or blend.get("keep_spots") for blend in blends):
@@ -165,25 +168,25 @@ def _papers(name: str) -> list[str]:
     return [] if callable(cited) else list(cited)
 
 
-def _on_axes(records: Sequence["Record"]) -> Iterator[str]:
-    first = records[0]
-    sizes, kind = dict(zip(first.axes, first.shape, strict=True)), METHODS[first.method]
-    timed = [any(blend and "crowded" in blend for blend in r.blends) for r in records]
-    uses_time = any(timed) or kind.series
+def _on_axes(record: "Record", many: bool) -> Iterator[str]:
+    sizes, kind = dict(zip(record.axes, record.shape, strict=True)), METHODS[record.method]
+    uses_time = kind.series or any(blend and "crowded" in blend for blend in record.blends)
     if (frames := max(sizes.get("T", 1), sizes.get("L", 1)) > 1) or uses_time:
         parts = "bands" if sizes.get("L", 1) > 1 else "frames"
-        if uses_time or first.span_time:
-            where = " in some of the images" if any(timed) and not all(timed) else ""
+        # Auto may decide otherwise for another image.
+        varies = many and kind.weighs_time and record.span_time is None and not record.model
+        if uses_time or record.span_time:
+            where = " where that lowered the error" if varies else ""
             yield (
                 f"Information was shared between {parts}{where}, so that their remaining noise "
                 "is not independent."
             )
-        else:
+        elif not varies:
             yield f"The {parts} were denoised one by one."
     if sizes.get("Z", 1) > 1 and (frames or not uses_time):
-        own = first.parameters
+        own = record.parameters
         deep = own.get("use_slices", max(own.get("patch_depth", 1), own.get("window_depth", 1)) > 1)
-        deep = deep and not (frames and first.span_time and not uses_time)
+        deep = deep and not (frames and record.span_time and not uses_time)
         yield f"The slices of a stack were denoised {'together' if deep else 'one by one'}."
     if sizes.get("C", 1) > 1:
         yield "Channels were treated independently."

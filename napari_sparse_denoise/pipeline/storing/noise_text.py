@@ -30,7 +30,7 @@ def noise_in_words(models: Sequence[dict[str, Any]]) -> str:
         "correlated between pixels": lambda m: len(m["correlation"]["plane"]) > 1,
         "correlated between slices": lambda m: len(m["correlation"]["depth"]) > 1,
         "striped": lambda m: m["correlation"]["row_stripes"] + m["correlation"]["column_stripes"],
-        "of a strength that varies across the image": lambda m: m.get("level"),
+        "of a strength that was measured locally": lambda m: m.get("level"),
     }
     found = [
         words if all(map(has, models)) else f"sometimes {words}"

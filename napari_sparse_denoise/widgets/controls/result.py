@@ -38,6 +38,10 @@ class ResultButtons(Container[Widget]):
         super().__init__(widgets=[*rows, self.record], labels=False, visible=False)
         self.margins = (0, 0, 0, 0)
         self._comparing = rows[0]
+        self._later: QTimer | None = QTimer(self.native)
+        self._later.setSingleShot(True)
+        self._later.timeout.connect(self.stop_wiping)
+        self.native.destroyed.connect(lambda: self._close())
         self.wipe_button.native.toggled.connect(self._wipe)
         self.flip_button.clicked.connect(lambda: flip(viewer, self.result))
         viewer.bind_key(FLIP_KEY, flip, overwrite=True)
@@ -49,8 +53,7 @@ class ResultButtons(Container[Widget]):
         self.record.follow(result)
         gone = self._source() is None or self.wipe.layer not in self._viewer.layers
         if self.wipe.layer is not None and (changed or gone):
-            # Not now, as napari may be in the middle of removing a layer.
-            QTimer.singleShot(0, self.stop_wiping)
+            self._stop_soon()
 
     def stop_wiping(self, *_: object) -> None:
         self.wipe_button.native.setChecked(False)
@@ -64,9 +67,14 @@ class ResultButtons(Container[Widget]):
         if on and self.result is not None and (source := self._source()) is not None:
             self.wipe.show(source, self.result)
             assert self.wipe.layer
-            self.wipe.layer.events.visible.connect(self._hidden)
+            self.wipe.layer.events.visible.connect(self._stop_soon)
         else:
             self.wipe.hide()
 
-    def _hidden(self, _: object) -> None:
-        QTimer.singleShot(0, self.stop_wiping)
+    def _stop_soon(self, *_: object) -> None:
+        """Not now, as napari may be in the middle of removing a layer."""
+        if self._later:
+            self._later.start(0)
+
+    def _close(self) -> None:
+        self._later = None

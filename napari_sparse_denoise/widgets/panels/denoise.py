@@ -242,6 +242,7 @@ class DenoisePanel(LayerPanel):
             if self.axes.open_question(self._source()[0]) is not None:
                 self.preview_button.native.setChecked(False)
                 return
+            self.layer.value.events.data.connect(self._live.forget)
             run = Run(self._viewer, self.layer.value, self._plan(), preview=True)
             if self._live.prepare(run, exact=exact) and not (self._task and run.fitted is None):
                 self._refitting = run.fitted is None

@@ -39,6 +39,11 @@ class LivePreview:
             (event.connect if on else event.disconnect)(self.changed)
         self.is_on, self._fit_key, self._fitted, self._shown = on, None, {}, None
 
+    def forget(self, *_: object) -> None:
+        """The layer has been given other values."""
+        self._fit_key = self._shown = None
+        self.changed()
+
     def changed(self, *_: object) -> None:
         if self.is_on:
             self._still.start()
