@@ -96,7 +96,7 @@ def in_depth(planes: Sequence[Floats], depth: int, rng: Random) -> Floats:
         slant = rng.normal(0, 1, 2) * rng.choice([0, 0.4, 1.2])
         for z, offset in enumerate(slices.ravel()):
             total[z] += _shifted(sheet[z], slant * offset)
-    return total
+    return total.clip(0)  # A running mean can round to just below zero.
 
 
 def _shifted(plane: Floats, shift: NDArray[np.float64]) -> Floats:

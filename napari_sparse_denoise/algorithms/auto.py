@@ -23,8 +23,11 @@ from .series import Series
 from .svr_median import SVRMedian
 from .training import TrainingSet
 
+# The network keeps nearly all of a clear spot, and some of one too faint to be sure of. Giving back
+# the rest of either would add more noise than light. These are a share, and standard errors.
+_SPOT_LEEWAY, _LOWEST_SPOT = 0.1, 3.3
 # Of the network, over a plane and over a stack, for each quality.
-_PASSES = {"fast": (2, 1), "best": (8, 4)}
+_PASSES = {"fast": (2, 1), "best": (4, 4)}
 # Impulses rarer than this are just set to a local mean, which the denoising then refines.
 _DENSE_IMPULSES = 0.005
 # That of a fiftieth of a photon. A few photons cannot show that a background is darker.
@@ -121,16 +124,19 @@ class Auto(Method):
             used.insert(0, rows[0].term)
         names = [row.term.name for row in rows]
         by_name = dict(zip(names, weights, strict=True))
+        by_network = self.use_network and weights[0] > 0.5
         blend = Blend(
             terms=tuple(used),
             weights={term.name: by_name[term.name] for term in used},
             has_baseline=used[0] is rows[0].term,
             spot_shapes=spots.shapes(self._spans_depth) if self.keep_spots else (),
+            spot_leeway=_SPOT_LEEWAY if by_network else 0,
             errors=dict(zip(names, errors, strict=True)),
         )
         state = learn_terms(used, training, noise, rng, learning)
         if blend.spot_shapes:
-            state |= _spot_state(pieces, training, noise, blend.spot_shapes, rng)
+            lowest = _LOWEST_SPOT if by_network else 0
+            state |= _spot_state(pieces, training, noise, blend.spot_shapes, rng, lowest)
         return Fitted(blend, state)
 
     def fit_series(
@@ -189,6 +195,7 @@ def _spot_state(
     noise: Noise,
     shapes: Sequence[spots.Shape],
     rng: np.random.Generator,
+    lowest: float,
 ) -> State:
     """The noise's spread on each background, and each component's filters."""
     darkest = min(float(estimate.min()) for _, estimate in pieces)
@@ -197,7 +204,12 @@ def _spot_state(
     spreads = np.array([levels, np.sqrt(variances).clip(_LEAST_SPREAD, 1)])
     filters = [
         fit_filters(
-            [(noisy[c], estimate[c]) for noisy, estimate in pieces], kind, spreads, shapes, rng
+            [(noisy[c], estimate[c]) for noisy, estimate in pieces],
+            kind,
+            spreads,
+            shapes,
+            rng,
+            lowest,
         )
         for c, kind in enumerate(noise)
     ]

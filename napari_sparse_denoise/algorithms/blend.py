@@ -100,6 +100,8 @@ class Blend(Denoiser):
         The shapes of the faint spots that get their light back, if any do.
     spots_keep_total
         Whether that light is taken from around them.
+    spot_leeway
+        The share of its height that a spot may lose and be left as it is.
     errors
         For every candidate that was tried, its estimated mean squared error as a share of the
         noise's variance. They share an offset, as uncertain as that variance.
@@ -113,6 +115,7 @@ class Blend(Denoiser):
     has_baseline: bool
     spot_shapes: tuple[tuple[_Depth, _Width], ...] = Field(max_length=32)
     spots_keep_total: bool = True
+    spot_leeway: float = Field(0, ge=0, le=1)
     errors: dict[str, float] = Field(default_factory=dict)
 
     @model_validator(mode="after")
@@ -153,6 +156,6 @@ class Blend(Denoiser):
                 spots.Filter(shape, error, skew, state["spot_spreads"])
                 for shape, (error, skew, _) in zip(self.spot_shapes, rows, strict=True)
             ]
-            light = spots.restore(tile[c], blend[c], filters, rows[:, 2])
+            light = spots.restore(tile[c], blend[c], filters, rows[:, 2], self.spot_leeway)
             blend[c] += spots.from_around(light) if self.spots_keep_total else light
         return blend

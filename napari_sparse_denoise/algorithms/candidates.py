@@ -46,7 +46,7 @@ def candidates(
 ) -> list[Candidate]:
     """For Auto's settled parameters. The first is the baseline, left only for a clear gain."""
     low_rank = LowRank(quality=quality, patch_depth=patch_depth, search_depth=search_depth)
-    fast = {"quality": "fast"}
+    fast: dict[str, Any] = {"quality": "fast"}
     # Its patches are larger: a cube has 4 voxels to an edge where low rank's has 3.
     ksvd = KSVDTV(patch_depth=4 if patch_depth == 3 else patch_depth)
     groups = Candidate(Term(name="Low rank", method=low_rank), quick=fast)
@@ -55,7 +55,8 @@ def candidates(
         least = _WORTH_ITS_TIME if quality == "fast" else 0
         return [
             Candidate(Term(name="the pretrained network", method=network), quick={"n_passes": 1}),
-            groups._replace(caution=0.3, least_gain=least),
+            # Its coarser scales serve smooth things, on which the network wins anyway.
+            groups._replace(caution=0.3, quick=fast | {"n_scales": 1}, least_gain=least),
             *([atoms] if has_examples else []),
         ]
 

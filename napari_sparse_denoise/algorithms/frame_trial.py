@@ -51,7 +51,7 @@ def try_candidates(
     terms = [_quick(row) for row in rows]
     learning, running = in_turn(tick, [0.01 + sum(t.method.learning_cost for t in terms), 2])
     pieces, shares = training.strata(_PIXELS, rng)
-    variances = [training.variances(filled(piece)) for piece in pieces]
+    variances = thread_map(lambda piece: training.variances(filled(piece)), pieces)
     probes = [risk.draw_probe(p, noise, v, rng) for p, v in zip(pieces, variances, strict=True)]
     noisier = list(map(risk.recorrupt, pieces, probes))
     # A dictionary learned from the pieces as they are would know their noise, and seem better.
@@ -94,13 +94,9 @@ def try_candidates(
     allowed = (gains > least) | (least == 0)
     caution = np.array([row.caution for row in rows[1:]])
     weights = risk.best_blend(trials, errors, noise, caution, allowed)
-    DEBUG.append((len(trials), gains, doubts, weights, errors.passed / errors.variance))
     return Outcome(
         weights.tolist(), errors.relative.round(5).tolist(), list(zip(pieces, plain, strict=True))
     )
-
-
-DEBUG = []
 
 
 def _quick(row: Candidate) -> Term:

@@ -15,7 +15,7 @@ from .base import Denoiser, Geometry, Noise
 from .core import inference
 
 #: The newest weights, for planes and for stacks.
-PLANES, STACKS = "ce7859ed616e", "2609d4a02c24"
+PLANES, STACKS = "3d472f95cbf7", "2609d4a02c24"
 #: All that were ever released, with the slices that they see on each side. Saved models name them.
 WEIGHTS = {PLANES: 0, STACKS: inference.NEIGHBOURS}
 
@@ -25,17 +25,8 @@ _CELL = 8
 _HALO = 32
 # The longest edge that is run at once, which bounds memory and the wait for Cancel.
 _EDGE = 640
-# Whether each pass flips Z, Y and X, and by how much it moves the cells along Y and X.
-_PASSES = (
-    ((1, 1, 1), (0, 0)),
-    ((-1, -1, -1), (3, 3)),
-    ((1, -1, 1), (5, 2)),
-    ((-1, 1, -1), (2, 5)),
-    ((-1, 1, 1), (1, 7)),
-    ((1, -1, -1), (6, 6)),
-    ((-1, -1, 1), (4, 1)),
-    ((1, 1, -1), (7, 4)),
-)
+# Whether each pass flips Z, Y and X. Shifting the cells as well gained nothing on held-out images.
+_PASSES = ((1, 1, 1), (-1, -1, -1), (1, -1, 1), (-1, 1, -1))
 
 
 class Network(Denoiser):
@@ -68,7 +59,7 @@ class Network(Denoiser):
         ge=1,
         le=len(_PASSES),
         title="Passes",
-        description="Average so many runs, on flipped and shifted copies. Each takes as long as "
+        description="Average so many runs, on flipped copies. Each takes as long as "
         "the first, for a slightly better result.",
     )
     weights: str | None = Field(
@@ -129,7 +120,7 @@ class Network(Denoiser):
 
             def one(k: int) -> Floats:
                 passes[k](0)
-                change = _one_pass(run, stack, z - first, reach, noise[c], *_PASSES[k])
+                change = _one_pass(run, stack, z - first, reach, noise[c], _PASSES[k])
                 passes[k](1)
                 return change[*inner]
 
@@ -146,17 +137,16 @@ def _one_pass(
     reach: int,
     noise: UnitNoise,
     flips: tuple[int, int, int],
-    shifts: tuple[int, int],
 ) -> Floats:
-    """The change to make to one slice of a stack, as found in a flipped and shifted copy."""
+    """The change to make to one slice of a stack, as found in a flipped copy."""
     place = z if flips[0] == 1 else len(stack) - 1 - z
     slices, present = inference.with_neighbours(stack[:: flips[0]], place, reach)
     height, width = slices.shape[1:]
-    pads = [(shift, -(shift + n) % _CELL) for shift, n in zip(shifts, (height, width), strict=True)]
+    # This way of mirroring is the nearest to the image's own edge.
+    padded = np.pad(slices, [(0, 0), (0, -height % _CELL), (0, -width % _CELL)], "symmetric")
     flip = np.s_[..., :: flips[1], :: flips[2]]
-    padded = np.ascontiguousarray(np.pad(slices, [(0, 0), *pads], "reflect")[flip])
-    change = run(padded, inference.condition(noise, present))[flip]
-    return change[shifts[0] :, shifts[1] :][:height, :width]
+    change = run(np.ascontiguousarray(padded[flip]), inference.condition(noise, present))
+    return change[flip][:height, :width]
 
 
 def _bands(length: int, least: int) -> list[slice]:

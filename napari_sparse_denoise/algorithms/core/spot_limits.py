@@ -10,6 +10,7 @@ also those of the same noise with its pixels shuffled.
 [1] J. Elias and S. Gygi, "Target-decoy search strategy", Nature Methods 4, 2007.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -59,12 +60,18 @@ def fit_filters(
     spreads: Values,
     shapes: Sequence[Shape],
     rng: np.random.Generator,
+    lowest: float = 0,
 ) -> Values:
-    """For each shape, its `Filter`'s error and skew, and the score that makes a spot."""
+    """For each shape, its `Filter`'s error and skew, and the score that makes a spot.
+
+    Abundant spots take that score no lower than `lowest`.
+    """
     pieces = [(np.where(np.isnan(noisy), estimate, noisy), estimate) for noisy, estimate in pieces]
     jump = photon_height(np.concatenate([(noisy - estimate).ravel() for noisy, estimate in pieces]))
     filters = [_filter(shape, noise, jump, spreads) for shape in shapes]
     shuffled = [_shuffled(*piece, rng) for piece in pieces] if jump > _SKEWED else []
+    if not any(depth for depth, _ in shapes):
+        pieces, shuffled = _stacked(pieces), _stacked(shuffled)
     found = thread_map(partial(_census, pieces, shuffled), filters)
     limits: list[float] = [census.usual for census in found]
     count = max(census.spots for census in found)
@@ -72,7 +79,7 @@ def fit_filters(
     if count and not (shuffled and noise.autocovariance.size > 1):
         # The lens gives an image's spots one shape: that under which they stand highest.
         own = int(np.argmax([np.sort(c.scores)[-count:].sum() if c.spots else 0 for c in found]))
-        limits[own] = max(found[own].lowered - _MARGIN, _PHOTONS if shuffled else 0)
+        limits[own] = max(found[own].lowered - _MARGIN, _PHOTONS if shuffled else 0, lowest)
     return np.array([(f.error, f.skew, limit) for f, limit in zip(filters, limits, strict=True)])
 
 
@@ -119,6 +126,17 @@ def _shuffled(noisy: Floats, estimate: Floats, rng: np.random.Generator) -> Piec
     result = background.copy()
     result.flat[ranks] += (noisy - estimate).flat[others]
     return result, background
+
+
+def _stacked(pieces: Sequence[Piece]) -> list[Piece]:
+    """Those of one size as the slices of one piece, which filters of planes take in one go."""
+    by_size = defaultdict(list)
+    for piece in pieces:
+        by_size[piece[0].shape[1:]].append(piece)
+    return [
+        (np.concatenate(a), np.concatenate(b))
+        for a, b in (zip(*same, strict=True) for same in by_size.values())
+    ]
 
 
 def _census(pieces: Sequence[Piece], shuffled: Sequence[Piece], matched: Filter) -> _Census:

@@ -77,27 +77,36 @@ class Filter(NamedTuple):
 class Peaks(NamedTuple):
     """Where they are, how far they stand out, and the amplitude that denoising took from each.
 
-    `heights` are in standard errors, and `scores` are those of `Filter.scores`.
+    `heights` are in standard errors, and `scores` are those of `Filter.scores`. `lost` is the share
+    of its height that each has lost.
     """
 
     places: NDArray[np.intp]
     heights: Values
     scores: Values
     missing: Values
+    lost: Values
 
 
-def restore(noisy: Floats, estimate: Floats, filters: Sequence[Filter], limits: Values) -> Floats:
+def restore(
+    noisy: Floats, estimate: Floats, filters: Sequence[Filter], limits: Values, leeway: float = 0
+) -> Floats:
     """What to add to a (Z, Y, X) estimate, for its spots to have their full intensity.
 
     A spot is given back in part from half a standard error below its filter's limit on, so that
-    spots of one brightness do not fall into two classes.
+    spots of one brightness do not fall into two classes. One that has lost no more than the
+    share `leeway` of its height is left as it is, since that much is mostly its noise; from twice
+    that on, it gets all back.
     """
 
     def through(k: int) -> tuple[Any, ...]:
         filtered, kept = (filters[k].smooth(image) for image in (noisy, estimate))
-        places, heights, scores, missing = find_peaks(filtered, kept, filters[k], limits[k] - 0.5)
+        places, heights, scores, missing, lost = find_peaks(
+            filtered, kept, filters[k], limits[k] - 0.5
+        )
         # Twice the logarithm of the odds that it is a spot of this shape.
         odds, share = heights**2 - limits[k] ** 2, np.minimum(scores - limits[k] + 0.5, 1)
+        share *= np.clip(lost / leeway - 1, 0, 1) if leeway else 1
         return places, odds, share * missing, np.full(len(scores), k)
 
     found = zip(*thread_map(through, range(len(filters))), strict=True)
@@ -156,8 +165,9 @@ def find_peaks(filtered: Floats, kept: Floats, matched: Filter, least: float) ->
 
     near = np.array([bool(depth), *[min(2, round(1.5 * width))] * 2])
     alone = values >= highest(filtered, np.indices(2 * near + 1).reshape(3, -1).T - near)
-    missing = np.maximum(values - kept[*places.T], 0) / energy
-    return Peaks(places[alone], contrasts[alone] / matched.error, scores[alone], missing[alone])
+    taken = np.maximum(values - kept[*places.T], 0)
+    columns = places, contrasts / matched.error, scores, taken / energy, taken / contrasts
+    return Peaks(*(column[alone] for column in columns))
 
 
 def smooth(image: Floats, shape: Shape) -> Floats:
