@@ -43,10 +43,10 @@ def before_and_after(method):
 
 def movie():
     noisy = phantoms.neurons().noisy
-    pair = np.concatenate([noisy, denoise(noisy, axes="TYX")], axis=2)[60:140:2]
+    pair = np.concatenate([noisy, denoise(noisy, axes="TYX")], axis=2)[70:130:2, :100]
     # Few grey levels keep the file small.
-    grey = 17 * np.interp(pair, (98, 150), (0, 15)).round().astype(np.uint8)
-    first, *rest = (Image.fromarray(frame.repeat(3, 0).repeat(3, 1)) for frame in grey)
+    grey = 5 * np.interp(pair, (98, 150), (0, 51)).round().astype(np.uint8)
+    first, *rest = (Image.fromarray(frame.repeat(2, 0).repeat(2, 1)) for frame in grey)
     first.save(IMAGES / "movie.gif", save_all=True, append_images=rest, duration=120, loop=0)
 
 

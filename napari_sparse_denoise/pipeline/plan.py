@@ -213,7 +213,9 @@ class Plan:
         """A clean image has the noisy one's axes, or just those spanned; more make a stack."""
         axes, ndim = self.view.axes, len(getattr(example, "shape", ()))
         if ndim < len(axes):
-            spanned = [a for a, reach in zip("TZ", self.halo, strict=False) if reach]
+            # Auto's network may span slices where the patches that it learns do not.
+            halo = () if getattr(self.method, "patch_depth", None) == 1 else self.halo
+            spanned = [a for a, reach in zip("TZ", halo, strict=False) if reach]
             axes = "".join(letter for letter in axes if letter in (*spanned, *"YXS"))
         view = ArrayView(example, axes.rjust(ndim, "Q"))
         return view, self._span_of(view)

@@ -150,6 +150,13 @@ def test_auto_stops_trying_low_rank_once_the_answer_is_plain(rng, monkeypatch):
         assert sum(pixels) / 2 <= frame_trial._PIXELS / 2
 
 
+def test_slices_too_far_apart_for_patches_still_take_clean_planes(photo):
+    stack = noisy(np.stack([photo[:64, :64]] * 3), 20)
+    model = nsd.fit(stack, axes="ZYX", spacing=(20, 1, 1), training=photo)
+    assert (model.method.patch_depth, model.method.use_slices) == (1, True)
+    assert "K-SVD + TV" in model.channels[0].denoiser.method.errors
+
+
 def test_the_record_says_when_the_network_was_used(tmp_path, rng):
     image = noisy(specimens.puncta(96, rng), 0.1)
     nsd.denoise_file(image, tmp_path / "with.npy")

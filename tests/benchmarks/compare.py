@@ -1,16 +1,18 @@
 """How far Compare's blind winner is behind the true one."""
 
-import time
-
 import numpy as np
 
 from napari_sparse_denoise.quality.compare import TITLES, USUAL, Comparer
 from napari_sparse_denoise.quality.filters import FILTERS
-from tests.benchmarks.common import pairs, report
+from tests.benchmarks.common import pairs, report, seconds
 
 
 def run(data):
-    fields = {"all 14": list(TITLES), "the usual nine": USUAL, "the five filters": list(FILTERS)}
+    fields = {
+        f"all {len(TITLES)}": list(TITLES),
+        "the usual nine": USUAL,
+        "the five filters": list(FILTERS),
+    }
     for name in ("FMD", "W2S", "Hagen"):
         outcomes = {
             stem: Comparer(image, list(TITLES), reference=truth).run()
@@ -29,6 +31,5 @@ def run(data):
                 at_most=0.3 if name == "FMD" else None,
                 note=f"at most {losses[worst]:.2f}, on {worst}",
             )
-    started = time.perf_counter()
-    Comparer(next(pairs(data, "fmd"))[1], USUAL).run()
-    report("The usual nine on 512²", time.perf_counter() - started, " s", digits=1)
+    usual = Comparer(next(pairs(data, "fmd"))[1], USUAL)
+    report("The usual nine on 512²", seconds(usual.run, 1), " s", digits=1)
