@@ -3,6 +3,7 @@
 import argparse
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -26,10 +27,10 @@ def errors(network: torch.nn.Module, batch: Examples) -> Tensor:
     return (network(slices, lags) - change).square().mean((1, 2, 3))
 
 
-def held_out_examples(sources: Sources, *, stack: bool) -> dict[str, Examples]:
+def held_out_examples(sources: Sources, **mix: Any) -> dict[str, Examples]:
     rng = np.random.default_rng(0)
     drawn = {
-        kind: [examples.example(sources, kind, 128, rng, stack=stack) for _ in range(48)]
+        kind: [examples.example(sources, kind, 128, rng, **mix) for _ in range(48)]
         for kind in examples.KINDS
     }
     return {k: Examples(*map(np.stack, zip(*rows, strict=True))) for k, rows in drawn.items()}
@@ -53,11 +54,12 @@ def start_from(network: UNet, checkpoint: Path) -> None:
 
 
 def train(arguments: argparse.Namespace) -> None:
-    stack, steps, seed = arguments.stack, arguments.steps, arguments.seed
+    steps, seed = arguments.steps, arguments.seed
+    mix = {"stack": arguments.stack, "stretch": arguments.stretch}
     torch.set_num_threads(arguments.threads)
     torch.manual_seed(seed)
     sources = images.load(arguments.images, held_out=False)
-    held_out = held_out_examples(images.load(arguments.images, held_out=True), stack=stack)
+    held_out = held_out_examples(images.load(arguments.images, held_out=True), **mix)
     sample = held_out["simulated"]
     network = UNet(sample.slices.shape[1], sample.lags.shape[1])
     if arguments.start:
@@ -84,9 +86,7 @@ def train(arguments: argparse.Namespace) -> None:
     for step in range(done + 1, steps + 1):
         rate = arguments.rate * min(step / _WARM_UP, 1 - (step - 1) / steps)
         # Each step has a seed of its own, so a resumed run goes on as it would have.
-        batch = examples.batch(
-            sources, _BATCH, _SIZE, np.random.default_rng([seed, step]), stack=stack
-        )
+        batch = examples.batch(sources, _BATCH, _SIZE, np.random.default_rng([seed, step]), **mix)
         (errors(network, batch) + _FLOOR).log().mean().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1, foreach=True)
         for optimiser, peak in zip(optimisers.values(), (_MUON, _ADAM), strict=True):
@@ -108,6 +108,7 @@ if __name__ == "__main__":
     parser.add_argument("images", type=Path, help="the folder; the manual gives its layout")
     parser.add_argument("output", type=Path, help="the .onnx file. A .pt beside it resumes the run")
     parser.add_argument("--stack", action="store_true", help="give it neighbouring slices")
+    parser.add_argument("--stretch", type=float, default=0, help="the share with finer slices")
     parser.add_argument("--start", type=Path, help="the .pt of a run to start from")
     parser.add_argument("--steps", type=int, default=46000)
     parser.add_argument("--rate", type=float, default=1, help="multiplies the learning rates")

@@ -7,7 +7,7 @@ import numpy as np
 from napari_sparse_denoise.algorithms.core.inference import NEIGHBOURS, condition, with_neighbours
 
 from .detectors import as_measured, detectors
-from .images import Source, crop, in_depth, with_spots, with_texture
+from .images import Source, crop, in_depth, stretched, with_spots, with_texture
 from .specimens import Floats, Random, log_uniform
 
 Sources = dict[str, list[Source]]
@@ -35,16 +35,24 @@ class Examples(NamedTuple):
     change: Floats
 
 
-def batch(sources: Sources, count: int, size: int, rng: Random, *, stack: bool) -> Examples:
+def batch(
+    sources: Sources, count: int, size: int, rng: Random, *, stack: bool, stretch: float = 0
+) -> Examples:
     shares = [row[stack] for row in KINDS.values()]
     kinds = rng.choice(list(KINDS), count, p=shares)
-    examples = [example(sources, kind, size, rng, stack=stack) for kind in kinds]
+    examples = [example(sources, kind, size, rng, stack=stack, stretch=stretch) for kind in kinds]
     return Examples(*map(np.stack, zip(*examples, strict=True)))
 
 
-def example(sources: Sources, kind: str, size: int, rng: Random, *, stack: bool) -> Examples:
+def example(
+    sources: Sources, kind: str, size: int, rng: Random, *, stack: bool, stretch: float = 0
+) -> Examples:
+    """The share `stretch` of stacks has finer slices, and of those half have coarser pixels."""
     depth = 2 * NEIGHBOURS + 1 if stack else 1
-    clean = _clean(sources, kind, depth, size, rng)
+    is_stretched = stretch and rng.random() < stretch
+    binning = rng.choice([1, 0.6]) if is_stretched else 1
+    clean = _clean(sources, kind, depth, size, binning, rng)
+    clean = stretched(clean, rng) if is_stretched else clean
     ordinary = kind in ("photographs", "leaves")
     pool = detectors(smeared=rng.random() < (0.1 if ordinary else 0.35), stack=stack)
     detector, spotted = pool[rng.integers(len(pool))], rng.random() < (0.03 if ordinary else 0.18)
@@ -87,14 +95,16 @@ def example(sources: Sources, kind: str, size: int, rng: Random, *, stack: bool)
     return Examples(slices, condition(noise, present), (mean - noisy)[None, depth // 2])
 
 
-def _clean(sources: Sources, kind: str, depth: int, size: int, rng: Random) -> Floats:
+def _clean(
+    sources: Sources, kind: str, depth: int, size: int, binning: float, rng: Random
+) -> Floats:
     def draw(depth: int) -> Floats:
         zoom = (
             1
             if kind == "photographs" and rng.random() < 0.3
             else log_uniform(rng, *KINDS[kind][2:])
         )
-        return crop(sources[kind], depth, size, zoom, rng)
+        return crop(sources[kind], depth, size, binning * zoom, rng)
 
     if rng.random() < 0.025:  # Where there is nothing, nothing must be found.
         return np.zeros((depth, size, size), np.float32)

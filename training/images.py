@@ -8,7 +8,7 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 from PIL import Image
-from scipy import ndimage
+from scipy import interpolate, ndimage
 
 from . import specimens
 from .specimens import Floats, Random, log_uniform
@@ -97,6 +97,14 @@ def in_depth(planes: Sequence[Floats], depth: int, rng: Random) -> Floats:
         for z, offset in enumerate(slices.ravel()):
             total[z] += _shifted(sheet[z], slant * offset)
     return total.clip(0)  # A running mean can round to just below zero.
+
+
+def stretched(stack: Floats, rng: Random) -> Floats:
+    """The middle of a stack, with up to three times as many slices to the same depth."""
+    places = np.arange(len(stack)) - (len(stack) - 1) / 2
+    wanted = places * log_uniform(rng, 0.3, 1) + rng.uniform(-0.5, 0.5)
+    weights = interpolate.CubicSpline(places, np.eye(len(stack)))(wanted).astype(np.float32)
+    return np.tensordot(weights, stack, 1).clip(0)
 
 
 def _shifted(plane: Floats, shift: NDArray[np.float64]) -> Floats:

@@ -104,8 +104,8 @@ class Auto(Method):
         rows = self._candidates()[: 2 if self.use_network else 1]
         return tuple(np.max([row.term.method.halo() for row in rows], axis=0).tolist())
 
-    def stack_edge(self) -> int:
-        return self._candidates()[0].term.method.stack_edge()
+    def stack_tile(self) -> tuple[int, int]:
+        return self._candidates()[0].term.method.stack_tile()
 
     def fit(
         self, training: TrainingSet, noise: Noise, rng: np.random.Generator, tick: Tick
@@ -168,11 +168,8 @@ class Auto(Method):
     def _candidates(self, *, has_examples: bool = False) -> list[Candidate]:
         """With their automatic parameters settled, for planes unless Auto reaches across slices."""
         geometry = UNBOUNDED if self.use_slices else Geometry((1, *UNBOUNDED.shape[1:]))
-        network = (
-            Network(n_passes=_PASSES[self.quality][bool(self.use_slices)])
-            if self.use_network
-            else None
-        )
+        passes = _PASSES[self.quality][bool(self.use_slices)]
+        network = Network(n_passes=passes, use_slices=self.use_slices) if self.use_network else None
         rows = candidates.candidates(
             self.quality, self.patch_depth, self.search_depth, network, has_examples=has_examples
         )

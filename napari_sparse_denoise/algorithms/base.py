@@ -80,9 +80,9 @@ class Method(BaseModel, ABC):
     def halo(self) -> tuple[int, ...]:
         """How far one pixel can change the result, along Z, Y and X."""
 
-    def stack_edge(self) -> int:
-        """How wide a tile of a stack may be, for the memory that it needs."""
-        return 192
+    def stack_tile(self) -> tuple[int, int]:
+        """How deep and wide a tile of a stack may be, for the memory that it needs."""
+        return 24, 192
 
     def resolve(self, geometry: Geometry) -> Self:
         """A copy whose automatic parameters are settled for an image of this geometry."""

@@ -151,6 +151,7 @@ class Blend(Denoiser):
         pairs = zip(self.terms, run_terms(self.terms, tile, state, noise, tick), strict=True)
         # As changes to the tile, which keeps their precision beside a bright object.
         blend = tile + sum(self.weights[term.name] * (result - tile) for term, result in pairs)
+        del pairs
         for c, rows in enumerate(state["spot_filters"] if self.spot_shapes else ()):
             filters = [
                 spots.Filter(shape, error, skew, state["spot_spreads"])

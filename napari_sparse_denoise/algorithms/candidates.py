@@ -11,8 +11,9 @@ from .network import Network
 # The most that a blur may change a pixel of the baseline's result, in noise levels. The trial may
 # have seen nothing but background, and a blur must not then wipe out the specimen.
 _MOST_BLURRED = 0.5
-# The share of the network's error that a method several times as slow must remove: about 0.2 dB.
-_WORTH_ITS_TIME = 0.045
+# The share of the network's error that low rank must remove to be worth its time: 0.2 dB in a
+# plane, where it costs a fraction of a second, and 0.55 dB in a stack, where it costs minutes.
+_WORTH_ITS_TIME, _WORTH_IT_IN_STACKS = 0.045, 0.12
 
 
 class Candidate(NamedTuple):
@@ -52,7 +53,8 @@ def candidates(
     groups = Candidate(Term(name="Low rank", method=low_rank), quick=fast)
     atoms = Candidate(Term(name="K-SVD + TV", method=ksvd), 1.5, {"n_iter": 8, "coder": "omp"})
     if network:
-        least = _WORTH_ITS_TIME if quality == "fast" else 0
+        least = _WORTH_IT_IN_STACKS if network.use_slices else _WORTH_ITS_TIME
+        least = least if quality == "fast" else 0
         return [
             Candidate(Term(name="the pretrained network", method=network), quick={"n_passes": 1}),
             # Its coarser scales serve smooth things, on which the network wins anyway.

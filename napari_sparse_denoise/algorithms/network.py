@@ -15,7 +15,7 @@ from .base import Denoiser, Geometry, Noise
 from .core import inference
 
 #: The newest weights, for planes and for stacks.
-PLANES, STACKS = "3d472f95cbf7", "2609d4a02c24"
+PLANES, STACKS = "3d472f95cbf7", "c65f1a0abc6f"
 #: All that were ever released, with the slices that they see on each side. Saved models name them.
 WEIGHTS = {PLANES: 0, STACKS: inference.NEIGHBOURS}
 
@@ -90,8 +90,8 @@ class Network(Denoiser):
         assert self.weights, "resolve() comes first"
         return WEIGHTS[self.weights] if self.use_slices else 0, _HALO, _HALO
 
-    def stack_edge(self) -> int:
-        return 256
+    def stack_tile(self) -> tuple[int, int]:
+        return 20, 256
 
     def alignment(self) -> int:
         return _CELL

@@ -99,7 +99,7 @@ class Plan:
     def schedule(self, models: Mapping[int, ChannelModel], window: Window) -> Schedule:
         """The tiles in which a window of these channels is denoised."""
         return schedule(
-            models, self.view, window, self.halo, self.execution.tile_size, self.method.stack_edge()
+            models, self.view, window, self.halo, self.execution.tile_size, self.method.stack_tile()
         )
 
     def channel_model(

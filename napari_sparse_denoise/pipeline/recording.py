@@ -6,7 +6,7 @@ from importlib import metadata
 
 from ..algorithms import citations
 from ..algorithms.blend import Blend
-from ..algorithms.core.inference import runtime
+from ..algorithms.core import inference
 from ..algorithms.time_blend import TimeBlend
 from ..noise.saved import to_saved
 from ..utils.aliases import Window
@@ -55,6 +55,6 @@ def record_of_run(
         references=list(dict.fromkeys(cited)),
         versions={name: _version(name) for name in _LIBRARIES}
         # Each build of it is a package of another name.
-        | ({"onnxruntime": runtime().__version__} if model.weights else {})
+        | ({"onnxruntime": inference.runtime().__version__} if model.weights else {})
         | {"python": platform.python_version()},
     )

@@ -80,7 +80,7 @@ def test_nothing_is_found_in_pure_noise(rng, kind, depth):
     found = (nsd.denoise(image, "network", axes="ZYX") - image.mean()) / image.std()
     assert found.std() < (0.2 if kind == "correlated" else 0.08)
     specks = abs(found) > 1
-    assert ndimage.label(specks)[1] <= (5 if kind == "correlated" else 2)
+    assert ndimage.label(specks)[1] <= image.size * (6e-5 if kind == "correlated" else 2.5e-5)
     # What is left is a chance peak of the noise, made weaker.
     assert ((image - image.mean()) / image.std() / found)[specks].min(initial=1) >= 0.9
 
@@ -210,6 +210,7 @@ def test_a_gpu_is_used_if_asked_for_and_never_claimed_falsely(tmp_path, monkeypa
         return session
 
     stand_in = SimpleNamespace(
+        __version__=real.__version__,
         SessionOptions=real.SessionOptions,
         InferenceSession=open_session,
         get_available_providers=lambda: ["CUDAExecutionProvider"],

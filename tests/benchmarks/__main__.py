@@ -22,7 +22,7 @@ SUITES = [
 ]
 SUITES += ["series", "movie", "noise", "ksvd_tv", "ddtf"]
 SUITES += ["kpca", "svr_median", "coding", "scaling", "files", "experiment", "large"]
-SUITES += ["viewer"]
+SUITES += ["gigabyte", "viewer"]
 HEADER = "| What | Measured | Target |\n|---|---|---|"
 PAGE = Path(__file__).parents[2] / "docs/benchmarks.md"
 

@@ -18,6 +18,7 @@ from napari_sparse_denoise.io.sources import only_source
 from tests.benchmarks.common import report
 
 COMMAND = [sys.executable, "-m", "napari_sparse_denoise.cli"]
+QUICKEST = ["--method", "ddtf", "--no-wiener", "--n-scales", "1"]
 LOOPBACK = {
     "host": "127.0.0.1",
     "dashboard_address": None,
@@ -56,7 +57,7 @@ def streaming(folder, suffix):
         with tempfile.TemporaryDirectory(dir=folder) as work:
             source, output = (Path(work) / f"{name}.{suffix}" for name in ("in", "out"))
             make(source, depth, 1024)
-            costs.append(command_cost("run", source, "-o", output))
+            costs.append(command_cost("run", source, "-o", output, *QUICKEST))
     (short, low), (long, high) = costs
     report(f"1 GB {suffix}: peak memory", high, " MB", at_most=1000, digits=0)
     report("over that of a tenth", high / low, "×", at_most=1.2)

@@ -1,5 +1,6 @@
 """The pretrained network, blind: its quality, its speed, and what it does with the unfamiliar."""
 
+import itertools
 import os
 from functools import partial
 
@@ -51,30 +52,30 @@ def planes(data):
         report("ahead of it on Set12", quality - peer, " dB", at_least=0)
 
 
-def binned_stacks(data):
-    """Real stacks, with 2 × 2 pixels averaged to stand for the truth, and far fewer photons."""
-    for name in "cells3d_nuclei", "golgi":
-        stack = read(data / f"microscopy/no_truth/stack3d_{name}.tif")
-        stack = downscale_local_mean(
-            stack[:, : stack.shape[1] & ~1, : stack.shape[2] & ~1], (1, 2, 2)
-        )
-        for photons in 5, 30:
-            clean = photons * stack / np.quantile(stack, 0.999)
-            yield f"{name}, {photons} photons", np.random.default_rng(0).poisson(clean), clean
+def binned(stack):
+    return downscale_local_mean(stack[:, : stack.shape[1] & ~1, : stack.shape[2] & ~1], (1, 2, 2))
+
+
+def smoothed(stack):
+    return ndimage.gaussian_filter(stack, 1)[:32, :160, :160]
 
 
 def stacks(data):
-    gains = []
-    for name, image, clean in binned_stacks(data):
-        own, chosen, without = (
-            psnr(nsd.denoise(image, axes="ZYX", **keywords), clean, clean.max())
-            for keywords in ({"method": "network"}, {}, {"use_network": False})
-        )
-        gains.append(chosen - without)
-        note = f"the network alone {own:.2f}, Auto without it {without:.2f}"
-        report(f"Auto on {name}", chosen, " dB", note=note)
-    report("Auto's mean gain from the network in those", np.mean(gains), " dB", at_least=0.2)
-    image = read(data / "microscopy/no_truth/stack3d_cells3d_nuclei.tif")
+    files = {
+        n: read(data / f"microscopy/no_truth/stack3d_{n}.tif") for n in ("cells3d_nuclei", "golgi")
+    }
+    for truth, least in (binned, 0.2), (smoothed, None):
+        gains = {}
+        for (name, stack), photons in itertools.product(files.items(), (5, 30)):
+            clean = truth(stack)
+            clean = photons * clean / np.quantile(clean, 0.999)
+            image = np.random.default_rng(0).poisson(clean)
+            own, without = (nsd.denoise(image, axes="ZYX", use_network=u) for u in (True, False))
+            gains[f"{name} at {photons}"] = psnr(own, clean) - psnr(without, clean)
+        note = ", ".join(f"{case}: {gain:.2f}" for case, gain in gains.items())
+        what = f"Auto's gain from the network, {truth.__name__} stacks"
+        report(what, np.mean(list(gains.values())), " dB", at_least=least, note=note)
+    image = files["cells3d_nuclei"]
     ours, without = (partial(nsd.denoise, image, axes="ZYX", use_network=u) for u in (True, False))
     report_speed("Auto's speed on cells3d, over that without the network", ours, without, 4)
 

@@ -62,7 +62,10 @@ def photographs(images):
 
 def cameras(images):
     rng = np.random.default_rng(0)
-    for what, width in ("blurred by 1.5 px as by a lens", 1.5), ("as they are, with their own noise", 0):
+    for what, width in (
+        ("blurred by 1.5 px as by a lens", 1.5),
+        ("as they are, with their own noise", 0),
+    ):
         for peak in (5, 20, 100, 1000):
             errors = []
             for clean in images:

@@ -9,12 +9,15 @@ import tifffile
 from distributed import Client, LocalCluster
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from scipy import ndimage
 
 import napari_sparse_denoise as nsd
 from napari_sparse_denoise.algorithms import METHODS, SeriesDenoiser
 from napari_sparse_denoise.algorithms.svr_median import SVRMedian
+from napari_sparse_denoise.pipeline.fitting.series_axis import _looks_like_a_movie
 from napari_sparse_denoise.pipeline.plan import Plan
 from napari_sparse_denoise.pipeline.running import preview
+from napari_sparse_denoise.pipeline.view.array import ArrayView
 from tests.helpers import flat, rms
 from tests.io.helpers import LOCAL
 
@@ -173,3 +176,12 @@ def test_a_stack_over_time_is_spanned_slice_by_slice():
     for z in range(3):
         np.testing.assert_array_equal(result[:, z], model.apply(stack[:, z], axes="TYX"))
         assert rms(result[:, z], 100 + 100 * z) < 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_volume_with_an_empty_half_and_a_fixed_pattern_is_no_movie(seed):
+    rng = np.random.default_rng(seed)
+    volume = ndimage.gaussian_filter(rng.normal(0, 60, (32, 96, 96)), 1.5)
+    volume[:17] = 0
+    image = volume + rng.normal(0, 1.5, (96, 96)) + rng.normal(100, 3, volume.shape)
+    assert not _looks_like_a_movie(ArrayView(image, "ZYX"), 0, rng, lambda _: None)

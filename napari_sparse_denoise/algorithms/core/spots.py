@@ -6,7 +6,7 @@ of a spot to what was removed there, which makes its intensity unbiased.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,13 +118,12 @@ def restore(
     same = (numbers[a] != numbers[b]) & (distances <= 1)
     amplitudes[np.where(odds[a] < odds[b], a, b)[same]] = 0
 
-    def light(k: int) -> Floats:
+    light = np.zeros_like(estimate)
+    for k in np.unique(numbers[amplitudes > 0]).tolist():
         points = np.zeros_like(estimate)
         points[tuple(places[numbers == k].T)] = amplitudes[numbers == k]
-        return filters[k].smooth(points)
-
-    used = np.unique(numbers[amplitudes > 0]).tolist()
-    return sum(thread_map(light, used), np.zeros_like(estimate))
+        light += filters[k].smooth(points)
+    return light
 
 
 def from_around(light: Floats) -> Floats:
@@ -144,12 +143,11 @@ def find_peaks(filtered: Floats, kept: Floats, matched: Filter, least: float) ->
     last, strides = np.array(filtered.shape) - 1, (top[0].size, filtered.shape[-1], 1)
 
     def highest(image: Floats, offsets: NDArray[np.intp]) -> Any:
-        # Only the axes along which there are any offsets cost an array for each of those.
-        flat = sum(
-            stride * ((at + moves[:, None]).clip(0, end) if moves.any() else at)
-            for stride, at, moves, end in zip(strides, places.T, offsets.T, last, strict=True)
-        )
-        return image.take(flat).max(axis=0)
+        def at(moves: NDArray[np.intp]) -> Any:
+            axes = zip(strides, places.T, moves.tolist(), last.tolist(), strict=True)
+            return image.take(sum(s * ((p + m).clip(0, end) if m else p) for s, p, m, end in axes))
+
+        return reduce(np.maximum, map(at, offsets))
 
     ring = np.rint(_RING * width * np.array([0 * _ANGLES, np.sin(_ANGLES), np.cos(_ANGLES)])).T
     values, backgrounds = filtered[*places.T].astype(float), highest(kept, ring.astype(int))

@@ -21,9 +21,9 @@ from .sampling import sample_runs
 RUN_FRAMES = 128
 # A shorter stack may be one object's depth.
 _LEAST_SLICES = 16
-_PAIRS, _EDGE = 12, 128
+_PAIRS, _EDGE = 24, 128
 # Of the detail that a slice shares with the next, a movie shares this much with far ones.
-_LASTING = 0.6
+_LASTING = 0.5
 
 
 class Runs(NamedTuple):
@@ -97,14 +97,16 @@ def _looks_like_a_movie(
         range(_PAIRS), shuffled_blocks(half, Span.FRAME, (1, _EDGE, _EDGE), rng), strict=False
     ):
         tick(0)
-        places = (slice(z.start + lag, z.stop + lag) for lag in (0, 1, depth // 2))
-        first, second, last = (
+        places = (slice(z.start + lag, z.stop + lag) for lag in (0, 1, depth // 2 - 1, depth // 2))
+        first, second, third, last = (
             _detail(view.measurements(Block(channel, (frames, place, *plane)))) for place in places
         )
-        near.append(np.nansum(first * second))
+        near.append([np.nansum(first * second), np.nansum(third * last)])
         far.append(np.nansum(first * last))
     error = np.std(far, ddof=1) / np.sqrt(len(far))
-    return bool(np.mean(far) > max(_LASTING * np.mean(near), SIGNIFICANT * error / 2))
+    # At both ends, or a volume whose first half is empty would be judged by its background.
+    shared = np.sqrt(np.prod(np.mean(near, axis=0).clip(0)))
+    return bool(np.mean(far) > max(_LASTING * shared, SIGNIFICANT * error / 2))
 
 
 def _detail(values: Values) -> Values:

@@ -71,7 +71,7 @@ class Stabiliser:
         for c, origin in zip(self.colours, self.origin, strict=True):
             noise = self.noise[c]
             if not noise.level:
-                parts.append((noise.stabilise(values[c]) - origin, 1.0, origin))
+                parts.append((by_rows(noise.stabilise, 0, values[c]) - origin, 1.0, origin))
                 continue
             level, wide = noise.level_map(measured[c]), background(measured[c])
             own, wide = (

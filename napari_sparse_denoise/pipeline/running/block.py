@@ -8,9 +8,11 @@ import numpy as np
 from ...algorithms import Fitted
 from ...algorithms.core.inpaint import inpaint
 from ...noise.invalid import REACH
-from ...utils.aliases import Mask, Tick, Values, Window
+from ...utils.aliases import Floats, Mask, Tick, Values, Window
+from ...utils.threads import thread_map
 from ...utils.ticks import in_turn
 from ..fitting.channel import ChannelModel, filter_impulses
+from ..fitting.stabiliser import Stabilised
 from ..view.array import ArrayView, Block
 from ..view.span import Span
 from ..view.tiles import align, grow, within
@@ -69,7 +71,8 @@ def denoise_block(
     values, masked = view.read(block._replace(window=outer))
     denoised = values[within(block.window, outer)].copy()
     result = span.tile(denoised)[: view.n_colours]
-    values = span.tile(np.where(masked, np.nan, values))[: view.n_colours]
+    values[masked] = np.nan
+    values = span.tile(values)[: view.n_colours]
 
     if model.impulse_filter:
         first, tick = in_turn(tick, [1, 2 if model.denoiser else 0])
@@ -80,16 +83,28 @@ def denoise_block(
 
     invalid = model.find_invalid(values)
     if not invalid[wanted].all():
-        estimate = _estimate(model, model.denoiser, values, invalid, inner, tick)
-        np.copyto(result, estimate[trim], where=~invalid[wanted])
+        seen, stabilised = _stabilise(model, model.denoiser, values, invalid, inner)
+        values, invalid = values[inner][:, trim[1]].copy(), invalid[inner][:, trim[1]]
+        method, state = model.denoiser
+        changed = method.apply(seen, state, model.components.unit_noise, tick)[:, trim[1]]
+
+        # Slice by slice, as the way back takes many copies.
+        def finish(z: int) -> None:
+            own = np.s_[:, z : z + 1]
+            part = stabilised.part((slice(None), slice(trim[1].start + z, trim[1].start + z + 1)))
+            estimate = _restore(model, part, changed[own], values[own], invalid[own])
+            plane = (slice(None), slice(None), *trim[2:])
+            np.copyto(result[own], estimate[plane], where=~invalid[own][plane])
+
+        thread_map(finish, range(result.shape[1]))
     return denoised
 
 
-def _estimate(
-    model: ChannelModel, denoiser: Fitted, values: Values, invalid: Mask, inner: Window, tick: Tick
-) -> Values:
-    """The `inner` part of a tile's colours, denoised."""
-    (method, state), stabiliser, components = denoiser, model.stabiliser, model.components
+def _stabilise(
+    model: ChannelModel, denoiser: Fitted, values: Values, invalid: Mask, inner: Window
+) -> tuple[Floats, Stabilised]:
+    """The `inner` part of a tile as its denoiser sees it, and its colours at unit noise."""
+    method, stabiliser = denoiser.method, model.stabiliser
     measured = np.where(invalid, np.nan, values) if stabiliser.maps else None
     for colour, mask, needed in zip(values, invalid, invalid[inner], strict=True):
         if needed.any():
@@ -98,11 +113,18 @@ def _estimate(
         stabilised = stabiliser.forward(values, measured).part(inner)
     else:
         stabilised = stabiliser.forward(values[inner])
-    seen = components.forward(stabilised.values)
-    tile = np.ascontiguousarray(seen, np.float32)
-    change = components.backward(method.apply(tile, state, components.unit_noise, tick) - seen)
+    seen = np.empty((len(model.components), *stabilised.values.shape[1:]), np.float32)
+    for z in range(seen.shape[1]):
+        seen[:, z] = model.components.forward(stabilised.values[:, z])
+    return seen, stabilised
 
-    raw, result = values[inner], values[inner].copy()
+
+def _restore(
+    model: ChannelModel, stabilised: Stabilised, denoised: Floats, raw: Values, invalid: Mask
+) -> Values:
+    """The colours of which these are the `denoised` components."""
+    stabiliser, components, result = model.stabiliser, model.components, raw.copy()
+    change = components.backward(denoised - components.forward(stabilised.values))
     result[stabiliser.colours] = stabiliser.inverse(
         stabilised._replace(values=stabilised.values + change)
     )
@@ -112,7 +134,7 @@ def _estimate(
         for c, level, floor in zip(stabiliser.colours, stabilised.levels, least, strict=True):
             if stabiliser.noise[c].keeps_means:
                 weights = level**2 * (stabiliser.noise[c].variance(result[c]) + floor)
-                valid = ~invalid[inner][c]
+                valid = ~invalid[c]
                 result[c] = conserve(raw[c], result[c], weights, valid, model.conservation)
     return result
 

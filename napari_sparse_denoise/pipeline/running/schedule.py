@@ -41,10 +41,10 @@ def schedule(
     window: Window,
     halo: Sequence[int],
     tile_size: int | None,
-    stack_edge: int,
+    stack_tile: tuple[int, int],
 ) -> Schedule:
-    """For a window of these channels. `halo` and `stack_edge` are for those that are no series."""
-    edges = chunk = tile_shape(window, halo, tile_size, stack_edge)
+    """For a window of these channels. `halo` and `stack_tile` are for those that are no series."""
+    edges = chunk = tile_shape(window, halo, tile_size, stack_tile)
     series = {channel: model for channel, model in models.items() if model.is_series}
     if series:
         chunk = _series_chunk(next(iter(series.values())), view, window, tile_size)

@@ -11,14 +11,14 @@ from .span import Span
 
 
 def tile_shape(
-    window: Window, halo: Sequence[int], tile_size: int | None, stack_edge: int
+    window: Window, halo: Sequence[int], tile_size: int | None, stack_tile: tuple[int, int]
 ) -> list[int]:
     """The edges of equal tiles that cover a (T, Z, Y, X) window with little to spare.
 
     They never depend on the number of threads, so neither does the result.
     """
     lengths = [part.stop - part.start for part in window]
-    edges = zip(lengths, _longest_edges(halo, tile_size, stack_edge), strict=True)
+    edges = zip(lengths, _longest_edges(halo, tile_size, stack_tile), strict=True)
     return [math.ceil(length / math.ceil(length / edge)) for length, edge in edges]
 
 
@@ -31,13 +31,16 @@ def grid(window: Window, edges: Sequence[int]) -> list[Window]:
     return list(itertools.product(*cuts))
 
 
-def _longest_edges(halo: Sequence[int], tile_size: int | None, stack_edge: int) -> list[int]:
+def _longest_edges(
+    halo: Sequence[int], tile_size: int | None, stack_tile: tuple[int, int]
+) -> list[int]:
     """Large beside the halo, which is computed twice, but small enough to share."""
-    leading = [(tile_size or max(24, 4 * reach)) if reach else 1 for reach in halo[:2]]
+    depth, edge = stack_tile
+    leading = [(tile_size or max(depth, 4 * reach)) if reach else 1 for reach in halo[:2]]
     if tile_size is not None:
         return [*leading, tile_size, tile_size]
     if spanned := sum(map(bool, halo[:2])):
-        return [*leading, *(max(stack_edge // spanned, 4 * reach) for reach in halo[2:])]
+        return [*leading, *(max(edge // spanned, 4 * reach) for reach in halo[2:])]
     return [*leading, *(max(512, min(14 * reach, 1024)) for reach in halo[2:])]
 
 
