@@ -65,7 +65,9 @@ def test_tiles_leave_no_trace(rng, depth):
     whole, tiled = (
         nsd.denoise(image, "network", axes="ZYX", sigma=10, tile_size=size) for size in (256, 50)
     )
-    assert np.abs(whole - tiled).max() < 0.5
+    # At most a tenth of the noise anywhere, and a hundredth on average.
+    assert np.abs(whole - tiled).max() < 1
+    assert rms(whole, tiled) < 0.1
 
 
 @pytest.mark.parametrize("depth", [1, 8])

@@ -48,7 +48,7 @@ def first_run(name, image):
 def run(data):
     _, cells, *_ = next(pairs(data, "fmd"))
     stack = read(data / "microscopy/no_truth/stack3d_cells3d_nuclei.tif")
-    for name, image, repeats in ("2D", cells, [(4, 4), (8, 20)]), ("3D", stack, [1, (2, 1, 5)]):
+    for name, image, repeats in ("2D", cells, [(4, 4), (8, 20)]), ("3D", stack, [1, (1, 2, 5)]):
         grow(name, image, repeats, "ZYX"[-image.ndim :])
     first_run("cells", cells)
     first_run("a photograph", noisy(read(data / "set12/boat.png"), 25))
