@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ..experiment.alike import Shared, fit_alike
+from ..experiment.alike import fit_alike
 from ..experiment.matching import raw_images
 from ..io.batch import plan_for
 from ..io.naming import check_apart
@@ -52,11 +52,13 @@ def fit(
     recipe = Recipe.of(method or DEFAULT_METHOD, **keywords_from(values))
     with progress_bar() as show:
         if len(sources) == 1:
-            shared = Shared(plan_for(sources[0].read(), recipe, axes).fit(show), 1, {}, {})
+            model = plan_for(sources[0].read(), recipe, axes).fit(show)
+            lines = model.findings()
         else:
             shared = fit_alike(sources, recipe, axes, show)
+            model, lines = shared.model, shared.lines
     output.parent.mkdir(parents=True, exist_ok=True)
-    shared.model.save(output, overwrite=True)
-    for line in shared.model.findings() if len(sources) == 1 else shared.lines:
+    model.save(output, overwrite=True)
+    for line in lines:
         click.echo(one_line(line))
     click.echo(one_line(f"Wrote {output}"))

@@ -10,6 +10,7 @@ from ..noise.invalid import in_constant_run
 from ..pipeline.view.array import ArrayView, Block
 from ..pipeline.view.tiles import grid
 from ..utils.aliases import Tick, Values
+from ..utils.text import counted
 
 # For each channel: the pixels that are wanted, and the most that a crop of every image may come to.
 _PIXELS, _MOST_PIXELS = 2**21, 2**24
@@ -32,7 +33,7 @@ class Layout(NamedTuple):
 
     def __str__(self) -> str:
         kinds = {"colour": self.colours > 1, "frames": self.has_frames, "slices": self.has_slices}
-        channels = f"{self.channels} channel{'s' if self.channels > 1 else ''}"
+        channels = counted(self.channels, "channel")
         return ", ".join([channels, *(name for name, has in kinds.items() if has)])
 
 

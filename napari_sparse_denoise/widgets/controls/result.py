@@ -6,7 +6,7 @@ from napari.viewer import ViewerModel
 from qtpy.QtCore import QTimer
 
 from ..layers.before_after import FLIP_KEY, Wipe, flip
-from ..layers.origin import origin_of
+from ..layers.origin import source_of
 from .layout import group, toggle_button, tooltip
 from .record import RecordButtons
 
@@ -59,8 +59,7 @@ class ResultButtons(Container[Widget]):
         self.wipe_button.native.setChecked(False)
 
     def _source(self) -> Image | None:
-        origin = None if self.result is None else origin_of(self.result)
-        source = origin.source() if origin else None
+        source = source_of(self.result)
         return source if source is not None and source in self._viewer.layers else None
 
     def _wipe(self, on: bool) -> None:

@@ -9,7 +9,7 @@ from napari.layers import Image
 from napari.viewer import ViewerModel
 
 from ...pipeline.view.lazy import as_dask
-from .origin import origin_of, record_of
+from .origin import origin_of, record_of, source_of
 from .outputs import MIXING, role_of
 from .source import METADATA_KEY, Appearance, finest
 
@@ -24,15 +24,13 @@ def flip(viewer: ViewerModel, result: Image | None = None) -> None:
     active = viewer.layers.selection.active
     if result is None and ours:
         result = active if active in ours else next((x for x in ours[::-1] if x.visible), ours[-1])
-    origin = None if result is None else origin_of(result)
-    if result is None or not origin or (source := origin.source()) not in viewer.layers:
+    source = source_of(result)
+    if result is None or source is None or source not in viewer.layers:
         return
-    assert source is not None
     to_raw = result.visible
     for layer in viewer.layers:
-        other = origin_of(layer)
         # Other results of the same image would be in the way.
-        if role_of(layer) == "wipe" or (other and other.source() is source):
+        if role_of(layer) == "wipe" or source_of(layer) is source:
             layer.visible = layer is result and not to_raw
     source.visible = to_raw or source.blending not in MIXING or role_of(result) == "preview"
     viewer.layers.selection.active = result
@@ -80,8 +78,7 @@ class Wipe:
         self._hidden = [
             layer
             for layer in viewer.layers
-            if layer.visible
-            and (layer is source or ((o := origin_of(layer)) and o.source() is source))
+            if layer.visible and (layer is source or source_of(layer) is source)
         ]
         viewer.layers.insert(viewer.layers.index(result) + 1, self.layer)
         for layer in self._hidden:

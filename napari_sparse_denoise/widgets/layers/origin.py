@@ -62,3 +62,9 @@ def record_of(layer: Image) -> Record | None:
             record = read_record(layer.source.path)
         return record if record.describes(finest(layer).shape) else None
     return None
+
+
+def source_of(layer: Image | None) -> Image | None:
+    """The layer that a result or preview was made from, if that still exists."""
+    origin = None if layer is None else origin_of(layer)
+    return origin.source() if origin else None

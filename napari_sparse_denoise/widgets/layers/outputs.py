@@ -12,7 +12,7 @@ from qtpy.QtCore import QTimer
 from ...pipeline.storing.record import Record
 from ...utils.aliases import Floats
 from .naming import result_name
-from .origin import origin_of, record_of
+from .origin import record_of, source_of
 from .source import FILE_KEY, METADATA_KEY, Appearance
 
 #: The kinds of blending that let the layers below show through.
@@ -100,8 +100,8 @@ class Outputs:
     def result_name(self, look: Appearance, record: Record, source: Image) -> str:
         layers, earlier = self._viewer.layers, []
         for layer in layers:
-            origin = origin_of(layer) if role_of(layer) == "result" else None
-            other = record_of(layer) if origin and origin.source() is source else None
+            is_rerun = role_of(layer) == "result" and source_of(layer) is source
+            other = record_of(layer) if is_rerun else None
             earlier += [other] if other and other.method == record.method else []
         return result_name(f"{look.name} {self.title}", record, earlier, {x.name for x in layers})
 

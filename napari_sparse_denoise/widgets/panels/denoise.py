@@ -27,7 +27,7 @@ from ..controls.models import ModelControls
 from ..controls.result import ResultButtons
 from ..controls.settings import MethodSettings, method_list
 from ..files import save_layer, suggested_file
-from ..layers.origin import Origin, origin_of
+from ..layers.origin import Origin, origin_of, source_of
 from ..layers.outputs import role_of
 from ..layers.source import finest, stated, voxel_size
 from .base import LayerPanel
@@ -305,8 +305,7 @@ class DenoisePanel(LayerPanel):
             self.status.value = f"Saved {path.name}, with its calibration and record{remark}."
 
         assert self._result
-        origin = origin_of(self._result)
-        name, suffixes = suggested_file(self._result, origin.source() if origin else None)
+        name, suffixes = suggested_file(self._result, source_of(self._result))
         with self._refusals():
             if path := ask_where(self.native, "Save the result", name, *suffixes):
                 check_apart(self._open_files(), [path])
