@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tracemalloc
+from unittest import mock
 
 import dask.array as da
 import numpy as np
@@ -11,10 +12,13 @@ import pytest
 import tifffile
 import zarr
 from distributed import Client, LocalCluster
+from hypothesis import given
+from hypothesis import strategies as st
 
 import napari_sparse_denoise as nsd
 from napari_sparse_denoise.io import results
 from napari_sparse_denoise.pipeline.running import apply
+from napari_sparse_denoise.pipeline.view import lazy
 from tests.helpers import flat
 from tests.io.helpers import LOCAL
 
@@ -167,3 +171,12 @@ def test_workers_in_another_folder_denoise_the_callers_file(tmp_path, monkeypatc
         for source in "x.tif", zarr.open("x.zarr", mode="r"), da.from_zarr("x.zarr"):
             nsd.denoise_file(source, "out.npy", overwrite=True, **QUICK)
             assert np.load("out.npy").mean() == pytest.approx(100, abs=1)
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(1, 11)), min_size=3, max_size=3))
+def test_reading_large_chunks_one_by_one_gives_the_same_part(ranges):
+    values = np.arange(20**3).reshape(20, 20, 20)
+    stored = zarr.create_array({}, data=values, chunks=(7, 20, 9))
+    key = tuple(slice(start, start + length) for start, length in ranges)
+    with mock.patch.object(lazy, "_LARGE_CHUNK", 1):
+        np.testing.assert_array_equal(lazy.read_part(stored, key), values[key])

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ...utils.aliases import Mask, Values, Window
 from .axes import check_axes, guess_axes
 from .backing import active_client, is_portable
+from .lazy import read_part
 from .span import BLOCK_AXES, Span
 
 _STANDARD = f"S{BLOCK_AXES}"
@@ -96,7 +97,7 @@ class ArrayView:
         return ArrayView(part, _STANDARD) if "S" in self.axes else ArrayView(part[0], BLOCK_AXES)
 
     def _fetch(self, block: Block) -> NDArray[Any]:
-        part = self.data[self.key(block)]
+        part = read_part(self.data, self.key(block))
         if hasattr(part, "compute"):
             here = active_client() and not self.is_portable
             part = part.compute(scheduler=get_sync if here else None)
