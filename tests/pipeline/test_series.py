@@ -178,6 +178,14 @@ def test_a_stack_over_time_is_spanned_slice_by_slice():
         assert rms(result[:, z], 100 + 100 * z) < 2
 
 
+@pytest.mark.parametrize("period", [16, 24, 48])
+def test_a_volume_that_repeats_itself_in_depth_is_no_movie(period, rng):
+    cell = ndimage.gaussian_filter(rng.normal(0, 60, (period, 96, 96)), 1, mode="wrap")
+    for clean, is_movie in (np.tile(cell, (96 // period, 1, 1)), False), (cell[[0] * 96], True):
+        view = ArrayView(rng.normal(clean, 3), "ZYX")
+        assert _looks_like_a_movie(view, 0, rng, lambda _: None) == is_movie
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_volume_with_an_empty_half_and_a_fixed_pattern_is_no_movie(seed):
     rng = np.random.default_rng(seed)

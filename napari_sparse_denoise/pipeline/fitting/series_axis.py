@@ -87,24 +87,28 @@ def find_runs(
 def _looks_like_a_movie(
     view: ArrayView, channel: int, rng: np.random.Generator, tick: Tick
 ) -> bool:
-    """Whether fine detail lasts through half of the slices, which in a volume it does not."""
+    """Whether fine detail lasts through about half of the slices, which in a volume it does not.
+
+    The distance varies, as a volume that repeats itself in depth is alike at some distances.
+    """
     depth = view.size("Z")
     if depth < _LEAST_SLICES:
         return False
-    half = (view.whole[0], slice(0, depth // 2), *view.whole[2:])
+    start = (view.whole[0], slice(0, depth // 3), *view.whole[2:])
     near, far = [], []
     for _, (frames, z, *plane) in zip(
-        range(_PAIRS), shuffled_blocks(half, Span.FRAME, (1, _EDGE, _EDGE), rng), strict=False
+        range(_PAIRS), shuffled_blocks(start, Span.FRAME, (1, _EDGE, _EDGE), rng), strict=False
     ):
         tick(0)
-        places = (slice(z.start + lag, z.stop + lag) for lag in (0, 1, depth // 2 - 1, depth // 2))
+        apart = round(depth * rng.uniform(1 / 3, 2 / 3))
+        places = (slice(z.start + lag, z.stop + lag) for lag in (0, 1, apart - 1, apart))
         first, second, third, last = (
             _detail(view.measurements(Block(channel, (frames, place, *plane)))) for place in places
         )
         near.append([np.nansum(first * second), np.nansum(third * last)])
         far.append(np.nansum(first * last))
     error = np.std(far, ddof=1) / np.sqrt(len(far))
-    # At both ends, or a volume whose first half is empty would be judged by its background.
+    # At both ends, or a volume whose first part is empty would be judged by its background.
     shared = np.sqrt(np.prod(np.mean(near, axis=0).clip(0)))
     return bool(np.mean(far) > max(_LASTING * shared, SIGNIFICANT * error / 2))
 
