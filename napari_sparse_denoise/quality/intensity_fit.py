@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..noise import NoiseModel
+from ..noise.evidence import SIGNIFICANT
 from ..utils.aliases import Mask, Values, Window
 
 # Pixels are sorted into bands by the brightness around them. Their own would sort their noise too.
@@ -105,6 +106,19 @@ class IntensityFit:
     def grain(self) -> float:
         """How many pixels count as one in a mean, as they share their noise."""
         return max(1, float(self.noise.correlation.unit_noise().autocovariance.sum()))
+
+
+def likeness(noise: NoiseModel, sample: Sequence[Piece]) -> float | None:
+    """The correlation of the raw image's local brightness with the result's, if both have any."""
+    parts = [np.stack([p._replace(denoised=p.raw).around(), p.around()])[:, p.good] for p in sample]
+    if not parts:
+        return None
+    both = np.hstack(parts)
+    chance = sorting_noise(noise) * np.sqrt(noise.variance(both[0]).mean())
+    least = max(SIGNIFICANT * chance, both[0].std() / 4)
+    return (
+        float(np.asarray(np.corrcoef(both))[0, 1]) if both.std(axis=1).min() > least > 0 else None
+    )
 
 
 def _lifted(noise: NoiseModel, signals: Values, level: Any) -> Values:

@@ -18,7 +18,7 @@ from ..utils.smoothing import local_mean
 from ..utils.threads import thread_map
 from . import bias
 from .bias import Bias
-from .intensity_fit import IntensityFit, Piece
+from .intensity_fit import IntensityFit, Piece, likeness
 from .labels import Repeated
 from .left_out import LeftOut
 from .peaks import PeakMeter, Peaks
@@ -60,6 +60,8 @@ class Findings:
         For a series, what became of the sudden changes in a sample of it.
     raw_score, score, peak
         PSNR and SSIM before and after, given a reference, and the peak that they refer to.
+    likeness
+        The correlation of the two images' local brightness, or None if either is all but even.
     floor_removed
         Whether the result has had an MRI's noise floor taken off.
     left_out
@@ -79,6 +81,7 @@ class Findings:
     raw_score: Score | None
     score: Score | None
     peak: float | None
+    likeness: float | None
     floor_removed: bool
     left_out: LeftOut
     picture: Picture
@@ -174,6 +177,7 @@ class Survey:
             raw_score=before,
             score=after,
             peak=peak,
+            likeness=likeness(noise, [piece for _, piece in sample]),
             floor_removed=intensity.floor_removed,
             left_out=LeftOut(*map(sum, zip(*left_out, strict=True))),
             picture=self._picture(blocks, maps, colour),

@@ -63,6 +63,8 @@ _WELL_KEPT = 0.8
 # An event is found partly by the luck of its noise, which no denoiser keeps.
 _EVENTS_KEPT = 0.5
 _LEAST_PEAKS = 5
+# Below this correlation, the result explains less than a quarter of the raw image's broad pattern.
+_ALIKE = 0.5
 
 
 class Note(NamedTuple):
@@ -101,6 +103,12 @@ class ChannelCheck(Findings):
 
 def judge(name: str, found: Findings, spots: Spots | None, untested: str) -> ChannelCheck:
     """`untested` is why there are no `spots`, if the user would expect them."""
+    if found.likeness is not None and found.likeness < _ALIKE:
+        lines = [
+            "The result's bright and dark areas are not those of the raw image: they correlate by "
+            f"{found.likeness:.2f}. Is it of another image, or was it moved, flipped or inverted?"
+        ]
+        return ChannelCheck(**vars(found), name=name, grade="biased", lines=lines, spots=None)
     notes = _on_left_out(found.left_out)
     if found.residual:
         measured = found.noise.measurements

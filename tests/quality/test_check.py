@@ -11,6 +11,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import napari_sparse_denoise as nsd
 from napari_sparse_denoise.quality import survey
+from tests import specimens
 from tests.helpers import NOISES, blurred_noise, flat, noisy, rician, scene, with_noise
 
 
@@ -213,3 +214,15 @@ def test_blank_and_tiny_images_get_a_verdict_and_a_report(raw, tmp_path):
 def test_bad_arguments_are_named(keywords, words):
     with pytest.raises((TypeError, ValueError), match=words):
         nsd.check(flat((32, 32)), **{"denoised": flat((32, 32))} | keywords)
+
+
+@pytest.mark.parametrize("mistake", ["another", "flipped", "inverted"])
+def test_a_result_of_another_image_is_named_as_such(rng, mistake):
+    clean, other = (100 * specimens.puncta(256, rng) for _ in range(2))
+    raw = noisy(clean, 10)
+    wrong = {"another": other, "flipped": clean[::-1], "inverted": 100 - clean}[mistake]
+    outcome = nsd.check(raw, wrong)
+    assert outcome.grade == "biased"
+    assert "Is it of another image" in outcome.verdict
+    for related in clean, 40 * clean, ndimage.gaussian_filter(raw, 8), 0 * clean:
+        assert "another image" not in nsd.check(raw, related).verdict
