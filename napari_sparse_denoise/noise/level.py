@@ -5,11 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ..utils.aliases import Mask, Values
-from ..utils.smoothing import local_mean
+from ..utils.smoothing import cell_sums, local_mean
 
 #: The variance that a law gives to pixels of some mean, at a level. NaN where it cannot tell.
 Law = Callable[[Values, Any], Values]
@@ -119,17 +118,7 @@ def local_median(cells: Values, footprint: Mask) -> Values:
 def _cell_means(values: Values, cell: int) -> Values:
     known = ~np.isnan(values)
     sums, counts = (
-        _cell_sums(np.where(known, values, 0), cell),
-        _cell_sums(known.astype("i2"), cell),
+        cell_sums(np.where(known, values, 0), cell),
+        cell_sums(known.astype("i2"), cell),
     )
     return np.divide(sums, counts, out=np.full(sums.shape, np.nan), where=counts > 0)
-
-
-def _cell_sums(values: NDArray[Any], cell: int) -> NDArray[Any]:
-    for _ in range(2):
-        sums = values[..., ::cell, :].copy(order="K")
-        for offset in range(1, cell):
-            rows = values[..., offset::cell, :]
-            sums[..., : rows.shape[-2], :] += rows
-        values = sums.swapaxes(-1, -2)
-    return values

@@ -10,7 +10,7 @@ import numpy as np
 import scipy  # Its `stats` is slow to load, and so loads only when used.
 
 from ..utils.aliases import Values
-from ..utils.smoothing import local_mean
+from ..utils.smoothing import cell_sums, local_mean
 from .estimate import estimate
 from .evidence import MATERIAL, Reasons
 from .invalid import InvalidPixels
@@ -37,19 +37,13 @@ def are_independent(runs: Sequence[Values], reasons: Reasons) -> bool:
     for run in runs:
         fine = np.diff(np.diff(run, 2, axis=-1), 2, axis=-2)
         lag = min(_LAG, len(run) - 1)
-        near, far = (_cell_sums((fine[k:] - fine[:-k])[: len(run) - lag] ** 2) for k in (1, lag))
+        changes = ((fine[k:] - fine[:-k])[: len(run) - lag] for k in (1, lag))
+        near, far = (cell_sums(np.nansum(change**2, axis=0), _CELL) for change in changes)
         shares.append(1 - near[far > 0] / far[far > 0])
     found = np.concatenate(shares)
     shared = max(0, np.quantile(found, 0.25)) if len(found) else 1
     evidence = f"in calm places a frame shares {shared:.0%} of its noise with the next"
     return reasons.add("Has each frame noise of its own", shared < _SHARED, evidence)
-
-
-def _cell_sums(values: Values) -> Values:
-    sums = np.nansum(values, axis=0)
-    for axis in (-2, -1):
-        sums = np.add.reduceat(sums, range(0, sums.shape[axis], _CELL), axis) if sums.size else sums
-    return sums.ravel()
 
 
 def were_interpolated(model: NoiseModel, runs: Sequence[Values], reasons: Reasons) -> bool:

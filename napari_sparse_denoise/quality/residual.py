@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy import ndimage, stats
 
 from ..utils.aliases import Floats, Mask, Values
-from ..utils.smoothing import box_mean
+from ..utils.smoothing import box_mean, cell_sums
 from .intensity_fit import IntensityFit, Piece
 
 #: The edge of the squares in which the map looks for detail, and the margin that a tile needs.
@@ -94,9 +94,9 @@ class ResidualMeter:
             for axis, moved in enumerate((beyond[:, lag:], beyond[:, :, lag:])):
                 lags[axis, lag] = np.sum(residual[inner] * moved[inner], dtype=float)
 
-        counts = _cells(good[inner].astype(np.float32))
+        counts = cell_sums(good[inner].astype(np.float32), CELL)
         bands = _bands(residual.clip(-_TALLEST, _TALLEST))
-        power = np.array([_cells((band * good)[inner] ** 2) for band in bands])
+        power = np.array([cell_sums((band * good)[inner] ** 2, CELL) for band in bands])
         power /= self._expected[:, None, None, None]
         limits = _LEEWAY * stats.gamma.isf(_CHANCE, self._freedom / 2, scale=2 / self._freedom)
         evidence = np.max(power / limits[:, None, None, None], axis=0) / CELL**2
@@ -176,7 +176,8 @@ class ResidualMeter:
     def _freedom(self) -> Values:
         """For each scale, how many independent values a square of noise holds."""
         noise = self._noise.simulate((1, 20 * CELL, 20 * CELL), np.random.default_rng(0))
-        powers = np.array([_cells(band**2)[0, 1:-1, 1:-1].ravel() for band in _bands(noise)], float)
+        squares = cell_sums(_bands(noise) ** 2, CELL)[..., 1:-1, 1:-1]
+        powers = squares.reshape(len(squares), -1).astype(float)
         return 2 * powers.mean(axis=1) ** 2 / powers.var(axis=1)
 
 
@@ -194,10 +195,3 @@ def _finest(image: NDArray[Any], good: Mask) -> Values:
     for axis in (1, 2):
         image = ndimage.correlate1d(image, [1, -2, 1], axis)
     return np.nan_to_num(image)
-
-
-def _cells(image: NDArray[Any]) -> NDArray[Any]:
-    """The sum over each square of a (Z, Y, X) image."""
-    for axis in (1, 2):
-        image = np.add.reduceat(image, range(0, image.shape[axis], CELL), axis)
-    return image

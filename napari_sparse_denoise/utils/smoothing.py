@@ -1,4 +1,4 @@
-"""Local means."""
+"""Local means and sums."""
 
 import math
 from collections.abc import Sequence
@@ -50,6 +50,17 @@ def box_mean(values: NDArray[Any], radius: int) -> NDArray[Any]:
     # Not `uniform_filter`: a huge value would spoil its running sum for the rest of the line.
     weights = np.full(2 * radius + 1, 1 / (2 * radius + 1))
     return ndimage.correlate1d(ndimage.correlate1d(values, weights, -1), weights, -2)
+
+
+def cell_sums(values: NDArray[Any], edge: int) -> NDArray[Any]:
+    """The sum of each square of a grid on the last two axes. The last ones may be cut short."""
+    for _ in range(2):
+        sums = values[..., ::edge, :].copy(order="K")
+        for offset in range(1, edge):
+            rows = values[..., offset::edge, :]
+            sums[..., : rows.shape[-2], :] += rows
+        values = sums.swapaxes(-1, -2)
+    return values
 
 
 def quick_mean(values: NDArray[Any], radius: int) -> NDArray[Any]:
