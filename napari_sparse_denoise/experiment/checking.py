@@ -18,7 +18,7 @@ from ..quality.verdict import ChannelCheck
 from ..utils.text import counted, labelled
 from . import tables
 from .groups import Group, grouped, settings_of, warnings
-from .matching import Counterparts, place, raw_images
+from .matching import Counterparts, name_in, raw_images
 from .pair import Pair
 from .rows import FAILED, Row
 
@@ -146,7 +146,7 @@ def check_folder(
         name: Counterparts(path, [folder, *others.values()], labels=name == "labels")
         for name, path in others.items()
     }
-    files = [(place(source, folder).parent / source.name).as_posix() for source in sources]
+    files = [name_in(source, folder) for source in sources]
     groups = [file.rpartition("/")[0] for file in files]
     unplanted = set(sorted(set(groups))[:_MOST_PLANTED])
     rows: list[Row] = []

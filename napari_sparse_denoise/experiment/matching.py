@@ -42,6 +42,11 @@ def place(source: Source, folder: Path) -> Path:
     return Path(os.path.relpath(source.path, folder))
 
 
+def name_in(source: Source, folder: Path) -> str:
+    """Its name with its subfolders, as groups often repeat their files' names."""
+    return (place(source, folder).parent / source.name).as_posix()
+
+
 class Counterparts:
     """The images of a folder that repeats the raw one's subfolders and names, in any format."""
 

@@ -13,7 +13,7 @@ from ...algorithms import METHODS, ImpulseFilter
 from ...experiment.alike import Shared
 from ...experiment.api import run_folder
 from ...experiment.checking import FolderCheck, check_folder, table_paths
-from ...experiment.matching import raw_images
+from ...experiment.matching import name_in, raw_images
 from ...io.batch import Job, Report
 from ...io.dataset import Dataset, without_values
 from ...io.formats import WRITTEN, Options, options_for
@@ -52,7 +52,7 @@ class BatchPanel(TaskPanel):
         self._reports: list[Report] = []
         self._lines: list[str] = []
         self._sources: list[Source] = []
-        self._denoising = False
+        self._denoising, self._denoised_folder = False, Path()
         self._build()
         self._typing = QTimer(self.native)
         self._typing.setSingleShot(True)
@@ -213,7 +213,7 @@ class BatchPanel(TaskPanel):
                 dataset=self._dataset,
             )
             reports, lines = self._reports, self._lines = list[Report](), list[str]()
-            self._denoising = True
+            self._denoising, self._denoised_folder = True, folder
             self._launch("Batch denoising", work, self._sum_up)
 
     def _check(self) -> None:
@@ -255,14 +255,15 @@ class BatchPanel(TaskPanel):
         self._show_log()
 
     def _show_log(self) -> None:
-        """Failures first."""
+        """Failures first. What was said of a shared model is not repeated for each file."""
         failed, others = [], []
         for source, _, status, message, findings in list(self._reports):
+            name = name_in(source, self._denoised_folder)
             if status == "failed":
-                failed.append(f"Failed: {source.name}: {message}")
+                failed.append(f"Failed: {name}: {message}")
             elif findings:
-                note = f" Note: {message}." if message else ""
-                others.append(f"{source.name}: {' '.join(findings)}{note}")
+                own = " ".join(line for line in findings if line not in self._lines)
+                others.append(f"{name}: {own} Note: {message}." if message else f"{name}: {own}")
         text = "\n\n".join([*failed, *self._lines, *others])
         if text != self.log.toPlainText():
             self.log.setPlainText(text)
