@@ -90,6 +90,11 @@ class Auto(Method):
     def check_training(self) -> None:
         """The dictionary of K-SVD + TV is learned from them."""
 
+    def example_halo(self) -> tuple[int, ...]:
+        """The network may span slices where the patches of that dictionary do not."""
+        depth, *plane = self.halo()
+        return depth if self._spans_depth else 0, *plane
+
     def impulse_filter(self, share: float | None) -> ImpulseFilter | None:
         if not (share is not None if self.mend_impulses is None else self.mend_impulses):
             return None

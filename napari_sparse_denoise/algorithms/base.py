@@ -100,6 +100,10 @@ class Method(BaseModel, ABC):
         """Whether, with some parameters, it learns from clean images."""
         return cls.check_training is not Method.check_training
 
+    def example_halo(self) -> tuple[int, ...]:
+        """That of the part which learns from clean images. They need only the axes it spans."""
+        return self.halo()
+
     def check_training(self) -> None:
         """Raise `ValueError` unless, with these parameters, clean images would be used."""
         raise ValueError(f"training: {self.name} does not learn from clean images; leave it out")
@@ -129,6 +133,10 @@ class Denoiser(Method):
         self, training: TrainingSet, noise: Noise, rng: np.random.Generator, tick: Tick
     ) -> "Fitted":
         return Fitted(self, self.learn(training, noise, rng, tick))
+
+    def draft(self) -> Self:
+        """A quicker stand-in that takes the same state, for a preview that is on the move."""
+        return self
 
     def alignment(self) -> int:
         """Tiles start at multiples of this along Y and X, for a method that works on a grid."""

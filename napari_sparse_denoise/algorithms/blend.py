@@ -135,6 +135,13 @@ class Blend(Denoiser):
         halos = [*(term.method.halo() for term in self.terms), spots.reach(self.spot_shapes)]
         return tuple(np.max(halos, axis=0).tolist())
 
+    def draft(self) -> Self:
+        """One term alone: the first with a good share, as the quickest come first."""
+        own = [term for term in self.terms if not term.needs_baseline]
+        term = next((term for term in own if self.weights[term.name] > 1 / 3), own[0])
+        terms = (term.model_copy(update={"method": term.method.draft()}),)
+        return self.model_copy(update={"terms": terms, "weights": {term.name: 1.0}})
+
     def alignment(self) -> int:
         return int(np.lcm.reduce([term.method.alignment() for term in self.terms]))
 

@@ -1,7 +1,7 @@
 """Low-rank shrinkage of groups of like patches."""
 
 from functools import partial
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -76,6 +76,9 @@ class LowRank(GroupMethod):
         if self.quality == "fast":
             return [self.chain(_FAST)]
         return [self.chain(_BEST, 5 / 6, 5 / 6, 2), self.chain(_BEST, 4 / 3, 5 / 3, 2)]
+
+    def draft(self) -> Self:
+        return self.model_copy(update={"quality": "fast", "n_scales": 1})
 
     def footprint(self, patch_shape: Triple) -> Mask:
         cells = np.ones(patch_shape, bool)

@@ -13,7 +13,7 @@ from ..algorithms import Method, describe
 from ..algorithms.network import Network
 from ..noise import NoiseModel
 from ..utils.aliases import Floats
-from ..utils.text import channel_labels, labelled
+from ..utils.text import at_most, channel_labels, labelled
 from .fitting.channel import ChannelModel
 from .progress import ProgressCallback
 from .settings import Execution, Settings
@@ -88,9 +88,7 @@ class Model:
         for i, (label, noise) in enumerate(zip(labels, self.noise, strict=True)):
             choice = self.explain(i // colours) if i % colours == colours - 1 else ""
             lines.append(f"{labelled(label, noise)}. {choice}".rstrip())
-        if most and len(lines) > most:
-            lines[most:] = [f"… and {len(lines) - most:,} more."]
-        return lines
+        return at_most(lines, most or len(lines))
 
     def atoms(self, channel: int = 0) -> Floats | None:
         """A channel's dictionary, most used atoms first, or None if it has none.

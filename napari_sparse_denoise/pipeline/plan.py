@@ -213,8 +213,7 @@ class Plan:
         """A clean image has the noisy one's axes, or just those spanned; more make a stack."""
         axes, ndim = self.view.axes, len(getattr(example, "shape", ()))
         if ndim < len(axes):
-            # Auto's network may span slices where the patches that it learns do not.
-            halo = () if getattr(self.method, "patch_depth", None) == 1 else self.halo
+            halo = self.span.place(self.method.example_halo(), 0)
             spanned = [a for a, reach in zip("TZ", halo, strict=False) if reach]
             axes = "".join(letter for letter in axes if letter in (*spanned, *"YXS"))
         view = ArrayView(example, axes.rjust(ndim, "Q"))

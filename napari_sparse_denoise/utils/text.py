@@ -27,5 +27,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def at_most(lines: list[str], count: int) -> list[str]:
+    """The first so many, and a line that counts the rest."""
+    rest = len(lines) - count
+    return [*lines[:count], f"… and {rest:,} more."] if rest > 0 else lines
+
+
 def labelled(label: str, text: object) -> str:
     return f"{label}: {text}" if label else str(text)

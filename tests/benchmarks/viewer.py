@@ -34,16 +34,20 @@ def press(panel, button):
     return took, stalls.max(where=working[1:] == 1, initial=0), stalls[working[1:] == 0].max()
 
 
-def follows(viewer, change):
-    """Seconds from a change until the preview shows it."""
+def follows(viewer, panel, change):
+    """Seconds from a change until the preview shows it, and until it is no longer a draft."""
     preview = viewer.layers[-1]
     before, started = preview.data, time.perf_counter()
     change()
     while preview.data is before:
         spin(0.002)
     took = time.perf_counter() - started
+    spin(0.01)
+    while panel.status.value.startswith("Drafted"):
+        spin(0.002)
+    settled = time.perf_counter() - started
     spin(0.3)
-    return took
+    return took, settled
 
 
 def previews(viewer, panel, name, most):
@@ -53,13 +57,18 @@ def previews(viewer, panel, name, most):
         first.append(press(panel, panel.preview_button)[0])
     report(f"{name}: first Preview", np.median(first), " s", at_most=1)
     camera, strength = viewer.scene.camera, partial(setattr, panel.strength, "value")
-    waits = [follows(viewer, partial(strength, value)) for value in (1.2, 0.8, 1.4, 0.9, 1)]
-    report(f"{name}: it follows the strength in", np.median(waits), " s", at_most=most)
+
+    def timed(what, changes):
+        took, settled = np.median([follows(viewer, panel, change) for change in changes], axis=0)
+        note = f"a draft; complete after {settled:.1f} s" if settled > took + 0.2 else ""
+        report(f"{name}: {what}", took, " s", at_most=most, note=note)
+
+    timed("it follows the strength in", [partial(strength, v) for v in (1.2, 0.8, 1.4, 0.9, 1)])
     camera.zoom, (*rest, x) = 2 * camera.zoom, camera.center
     spin(1.5)
     move = partial(setattr, camera, "center")
-    waits = [follows(viewer, partial(move, (*rest, x + step))) for step in (9, -9, 18, -18, 0)]
-    report(f"{name}: and the view, at twice the zoom, in", np.median(waits), " s", at_most=most)
+    moves = [partial(move, (*rest, x + step)) for step in (9, -9, 18, -18, 0)]
+    timed("and the view, at twice the zoom, in", moves)
     panel.preview_button.native.setChecked(False)
 
 

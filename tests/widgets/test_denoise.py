@@ -10,6 +10,7 @@ import napari_sparse_denoise as nsd
 from napari_sparse_denoise.algorithms import METHODS, describe
 from napari_sparse_denoise.io.sources import only_source
 from napari_sparse_denoise.pipeline import plan
+from tests import specimens
 from tests.experiment.wells import write_experiment
 from tests.helpers import flat, noisy, rms
 
@@ -104,6 +105,20 @@ def test_a_preview_follows_the_view_and_the_strength(main, viewer, qtbot, monkey
     assert not preview.visible
 
 
+def test_a_large_preview_is_drafted_at_once_and_completed_at_a_pause(main, viewer, qtbot, rng):
+    viewer.add_image(image := noisy(100 * specimens.nuclei(300, rng), 20))
+    main.run("Preview")
+    (preview,), shown = main.made("preview"), []
+    preview.events.data.connect(lambda: shown.append(preview.data))
+    main.panel.strength.value = 1.5
+    qtbot.waitUntil(lambda: main.status.startswith("Drafted"), timeout=20_000)
+    qtbot.waitUntil(lambda: main.status.startswith("Previewed"), timeout=20_000)
+    qtbot.wait(1000)
+    window = tuple(slice(*ends) for ends in preview.metadata["sparse_denoise"]["region"])
+    draft, full = (rms(data, nsd.denoise(image, strength=1.5)[window]) for data in shown)
+    assert full < 0.01 < draft < 2
+
+
 def test_the_wipe_shows_raw_and_result_and_can_be_dragged(main, viewer, qtbot):
     raw = viewer.add_image(flat((3, 60, 80)), blending="additive")
     main.panel.method_list.value = "network"
@@ -175,6 +190,9 @@ def test_batch_treats_an_experiment_alike_and_checks_it(viewer, qtbot, tmp_path,
     press(panel.run_button)
     record = nsd.read_record(tmp_path / "out/treated/well2.tif")
     assert (record.learned_from, record.parameters["n_passes"]) == ("model", 2)
+    log = panel.log.toPlainText()
+    assert "treated/well2.tif: Axes YX, 128 × 128." in log
+    assert log.count("Photon noise") == 1
 
     panel.objects.value = tmp_path / "labels"
     choose(tmp_path / "check")

@@ -63,6 +63,12 @@ class ChannelModel:
         """With the noise taken to be this many times as strong, and nothing learned anew."""
         return replace(self, components=self.components.at_strength(factor))
 
+    def draft(self) -> Self:
+        """With a quicker denoiser, or else itself."""
+        if not self.denoiser or (quick := self.denoiser.method.draft()) == self.denoiser.method:
+            return self
+        return replace(self, denoiser=self.denoiser._replace(method=quick))
+
     def find_invalid(self, values: Values) -> Mask:
         return find_invalid(values, self.invalid, self.stabiliser.noise)
 

@@ -53,7 +53,7 @@ class DenoisePanel(LayerPanel):
         self._noise: dict[str, NoiseModel] = {}
         self._result: Image | None = None
         self._show_map: Callable[[], object] | None = None
-        self._saw_movie = self._refitting = False
+        self._saw_movie = self._gives_way = False
         self._live = LivePreview(self._viewer, self.native, self._update_preview)
         self._build()
         self.method_list.changed.connect(self._method_changed)
@@ -236,7 +236,7 @@ class DenoisePanel(LayerPanel):
 
     def _update_preview(self, exact: bool) -> None:
         # A quick one is let finish, so that a view that keeps moving is still followed.
-        if self._closed or not self._can_start or (self._task and not self._refitting):
+        if self._closed or not self._can_start or (self._task and not self._gives_way):
             return
         with self._refusals():
             if self.axes.open_question(self._source()[0]) is not None:
@@ -244,8 +244,10 @@ class DenoisePanel(LayerPanel):
                 return
             self.layer.value.events.data.connect(self._live.forget)
             run = Run(self._viewer, self.layer.value, self._plan(), preview=True)
-            if self._live.prepare(run, exact=exact) and not (self._task and run.fitted is None):
-                self._refitting = run.fitted is None
+            is_due = self._live.prepare(run, exact=exact)
+            is_slow = exact or run.fitted is None
+            if is_due and not (self._task and is_slow):
+                self._gives_way = is_slow
                 self._begin(run)
 
     def _denoise(self) -> None:

@@ -1,5 +1,7 @@
 """Keeping a preview up with the view and the settings."""
 
+import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -9,20 +11,22 @@ from qtpy.QtCore import QObject, QTimer
 from ...pipeline.fitting.channel import ChannelModel
 from .run import Outcome, Run
 
-# How long a change waits for the next, and how long all must be still before the model is refitted.
-_SOON_MS, _STILL_MS = 15, 700
+# How long a change waits for the next, and how long all must be still before the full preview.
+_SOON_MS, _STILL_MS = 15, 400
+# Up to so many pixels, the full preview is quick enough.
+_FEW_PIXELS = 256**2
 
 
 class LivePreview:
     """Remembers what was fitted and shown, and calls `update` when that may be out of date.
 
-    A model that was fitted at another strength is rescaled, which shows the change at once. If
-    its fit hangs on the strength, it is fitted anew when all is still. The preview is then again
-    what Denoise will give.
+    A change is shown at once: the model is rescaled to the strength, and for a large view a draft
+    of its denoiser stands in. When all is still the denoiser itself runs, fitted anew if that hangs
+    on the strength. The preview is then again what Denoise will give.
     """
 
     def __init__(self, viewer: ViewerModel, owner: QObject, update: Callable[[bool], None]) -> None:
-        self.is_on = False
+        self.is_on = self._shows_draft = False
         self._fit_key: Any = None
         self._fitted: dict[int, tuple[ChannelModel, float]] = {}
         self._shown: Any = None
@@ -62,7 +66,11 @@ class LivePreview:
             ):
                 return True
             run.fitted = [model.at_strength(run.strength / old) for model, old in found]
-        return (run.fit_key, run.strength, run.region) != self._shown
+            if not exact and _pixels(run) > _FEW_PIXELS:
+                full, run.fitted = run.fitted, [model.draft() for model in run.fitted]
+                run.is_draft = any(map(operator.is_not, full, run.fitted))
+        is_new = (run.fit_key, run.strength, run.region) != self._shown
+        return is_new or (exact and self._shows_draft)
 
     def remember(self, run: Run, outcome: Outcome) -> None:
         if run.fitted is None:
@@ -70,4 +78,9 @@ class LivePreview:
             models = ((model, run.strength) for model in outcome.model.channels)
             self._fitted = known | dict(zip(run.channels, models, strict=True))
         self._fit_key, self._shown = run.fit_key, (run.fit_key, run.strength, run.region)
+        self._shows_draft = run.is_draft
         self.changed()  # The view may have moved on meanwhile.
+
+
+def _pixels(run: Run) -> int:
+    return math.prod(part.stop - part.start for part in run.region or ())

@@ -30,7 +30,7 @@ from ...pipeline.running.preview import frames_used
 from ...pipeline.storing.record import Record
 from ...pipeline.view.backing import files_behind
 from ...pipeline.view.lazy import as_dask
-from ...utils.text import channel_labels
+from ...utils.text import at_most, channel_labels
 from ..layers.calibration import dataset_of
 from ..layers.mosaic import mosaic, with_courses
 from ..layers.origin import Origin
@@ -86,6 +86,8 @@ class Run:
         )
         #: Models of the `channels` that a preview is to use, in place of fitting them.
         self.fitted: list[ChannelModel] | None = None
+        #: Whether those are quicker stand-ins.
+        self.is_draft = False
         self._channel_in_view = channel_in_view(viewer, layer, view.axes)
         self._store = store
         self._dataset = None
@@ -136,6 +138,7 @@ class Run:
             origin.attach(outputs.add_preview(outcome.data, self._look, record), outcome.model)
             local = self._plan.previews_locally
             done = "Previewed, learning from this part alone," if local else "Previewed"
+            done = "Drafted, until you pause," if self.is_draft else done
         else:
             name = outputs.result_name(self._look, outcome.record, self._source)
             result = outputs.add_result(outcome.data, self._look, record, self._source, name)
@@ -151,8 +154,7 @@ class Run:
         found = outcome.model.findings(self._channels)
         if len(found) > _EXPLAINED_CHANNELS:
             found = [f"{name}: {noise}." for name, noise in self.noise(outcome).items()]
-        if len(found) > _LISTED_CHANNELS:
-            found[_LISTED_CHANNELS:] = [f"… and {len(found) - _LISTED_CHANNELS} more."]
+        found = at_most(found, _LISTED_CHANNELS)
         if self.region and not self._plan.previews_locally:
             window = self._plan.view.split(self.region)[1]
             counts = (frames_used(c, self._plan.view, window) for c in outcome.model.channels)
