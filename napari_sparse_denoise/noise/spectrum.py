@@ -35,6 +35,8 @@ _PAIRS = (
     ((_U >= 5) & (_V <= 2), (_V >= 5) & (_U <= 2)),
 )
 _LEAST_DEPTH_CORRELATION = 0.1
+# The kurtosis of a square that holds no more than three photons.
+_LONE = 17
 
 
 def measure_spectrum(squares: Squares, variances: Values) -> tuple[Values, int]:
@@ -43,6 +45,13 @@ def measure_spectrum(squares: Squares, variances: Values) -> tuple[Values, int]:
     power = squares.coefficients[lit] ** 2 / variances[lit, None].astype(np.float32)
     surroundings = squares.surroundings[lit] / variances[lit]
     count = int(np.clip(800, 0.08 * len(power), 0.6 * len(power)))
+    # A lone photon's place sets all its coefficients at once, so choosing by some would bias the
+    # rest. Nor is there need to: such a square holds no specimen.
+    lone = squares.kurtosis[lit] > _LONE
+    if lone.mean() > 0.5:
+        shapes = power[lone] / power[lone].mean(axis=1, keepdims=True)
+        spectrum = shapes.mean(axis=0, dtype=float) * power[lone].mean(dtype=float)
+        return (spectrum + 1e-6 * spectrum.mean()).reshape(SIZE, SIZE), int(lone.sum())
     telling = (1 / (1 + (_RADIUS.ravel() / 3) ** 2)).astype(np.float32)
     spectrum = np.median(power[:: len(power) // 1000 + 1], axis=0) * 2 + 1e-6
     for _ in range(2):

@@ -153,6 +153,13 @@ def test_sparse_photons_smeared_along_lines_are_still_photons(rng):
     assert model.correlation.neighbours == pytest.approx((0, 0, 0.28), abs=0.08)
 
 
+@pytest.mark.parametrize("photons", [0.02, 0.025, 0.03])
+def test_lone_photons_are_white_noise(rng, photons):
+    model = estimate(rng.poisson(photons, (384, 384)))
+    assert str(model.correlation) == "white"
+    assert model.gain == pytest.approx(1, abs=0.1)
+
+
 def test_a_constant_square_has_no_trace_of_variance(rng):
     # A trace would be divided by, and overflow.
     squares = Squares.of([np.kron(rng.random((1, 8, 8)), np.ones((16, 16)))])
