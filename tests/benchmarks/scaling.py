@@ -34,15 +34,20 @@ def grow(name, image, repeats, axes):
 
 
 def first_run(name, image):
-    with tempfile.TemporaryDirectory() as cache:
-        np.save(f"{cache}/image.npy", image)
-        command = [sys.executable, "-c", FIRST_RUN, f"{cache}/image.npy"]
-        started = time.perf_counter()
-        subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
-        took = time.perf_counter() - started
-    report(
-        f"First result ever, with imports and compiling: {name}", took, " s", at_most=6, digits=1
+    def once():
+        with tempfile.TemporaryDirectory() as cache:
+            np.save(f"{cache}/image.npy", image)
+            command = [sys.executable, "-c", FIRST_RUN, f"{cache}/image.npy"]
+            started = time.perf_counter()
+            subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
+            return time.perf_counter() - started
+
+    times = [once() for _ in range(5)]
+    what, note = (
+        "First result ever, with imports and compiling",
+        f"from {min(times):.1f} to {max(times):.1f} s",
     )
+    report(f"{what}: {name}", np.median(times), " s", at_most=6, digits=1, note=note)
 
 
 def run(data):
