@@ -26,7 +26,9 @@ from .training import TrainingSet
 # The network keeps nearly all of a clear spot, and some of one too faint to be sure of. Giving back
 # the rest of either would add more noise than light. These are a share, and standard errors.
 _SPOT_LEEWAY, _LOWEST_SPOT = 0.1, 3.3
-# Of the network, over a plane and over a stack, for each quality.
+# A stack of more voxels than this is a wait of seconds to hours, so Auto spends less on each.
+_LARGE_STACK = 2**20
+# Of the network, as a rule and over a large stack, for each quality.
 _PASSES = {"fast": (2, 1), "best": (4, 4)}
 # Impulses rarer than this are just set to a local mean, which the denoising then refines.
 _DENSE_IMPULSES = 0.005
@@ -120,7 +122,7 @@ class Auto(Method):
         spread = float(np.sqrt(np.median(training.variances(filled(training.noisy[0])))))
         rows = [
             _with_limit(row, round(max(spread, _LEAST_SPREAD), 2))
-            for row in self._candidates(has_examples=bool(training.clean))
+            for row in self._candidates(bool(training.clean), training.pixels)
         ]
         weights, errors, pieces = try_candidates(rows, training, noise, rng, trying)
 
@@ -129,7 +131,10 @@ class Auto(Method):
             used.insert(0, rows[0].term)
         names = [row.term.name for row in rows]
         by_name = dict(zip(names, weights, strict=True))
-        by_network = self.use_network and weights[0] > 0.5
+        by_network = (
+            self.use_network
+            and weights[0] + sum(by_name[t.name] for t in used if t.of_baseline) > 0.5
+        )
         blend = Blend(
             terms=tuple(used),
             weights={term.name: by_name[term.name] for term in used},
@@ -170,13 +175,19 @@ class Auto(Method):
     def _spans_depth(self) -> bool:
         return self.patch_depth != 1
 
-    def _candidates(self, *, has_examples: bool = False) -> list[Candidate]:
+    def _candidates(self, has_examples: bool = False, pixels: int = 0) -> list[Candidate]:
         """With their automatic parameters settled, for planes unless Auto reaches across slices."""
         geometry = UNBOUNDED if self.use_slices else Geometry((1, *UNBOUNDED.shape[1:]))
-        passes = _PASSES[self.quality][bool(self.use_slices)]
+        is_large = bool(self.use_slices) and pixels > _LARGE_STACK
+        passes = _PASSES[self.quality][is_large]
         network = Network(n_passes=passes, use_slices=self.use_slices) if self.use_network else None
         rows = candidates.candidates(
-            self.quality, self.patch_depth, self.search_depth, network, has_examples=has_examples
+            self.quality,
+            self.patch_depth,
+            self.search_depth,
+            network,
+            has_examples=has_examples,
+            is_large=is_large,
         )
         return [
             row._replace(

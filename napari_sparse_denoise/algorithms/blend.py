@@ -133,6 +133,8 @@ class Blend(Denoiser):
 
     def halo(self) -> tuple[int, ...]:
         halos = [*(term.method.halo() for term in self.terms), spots.reach(self.spot_shapes)]
+        # A filter of the baseline's result adds to its reach. Within a plane, that has room for it.
+        halos += [(halos[0][0] + t.method.halo()[0], 0, 0) for t in self.terms if t.of_baseline]
         return tuple(np.max(halos, axis=0).tolist())
 
     def draft(self) -> Self:

@@ -3,7 +3,7 @@
 from typing import Any, Literal, NamedTuple
 
 from .blend import Term
-from .blur import Blur
+from .blur import Blur, DepthFilter
 from .ksvd_tv import KSVDTV
 from .low_rank import LowRank
 from .network import Network
@@ -11,8 +11,10 @@ from .network import Network
 # The most that a blur may change a pixel of the baseline's result, in noise levels. The trial may
 # have seen nothing but background, and a blur must not then wipe out the specimen.
 _MOST_BLURRED = 0.5
-# The share of the network's error that low rank must remove to be worth its time: 0.2 dB in a
-# plane, where it costs a fraction of a second, and 0.55 dB in a stack, where it costs minutes.
+# Likewise along Z, where the network leaves far less to gain, and a thin object more to lose.
+_MOST_JUMP = 0.25
+# The share of the network's error that low rank must remove to be worth its time: 0.2 dB where it
+# costs a second, and 0.55 dB in a large stack, where it costs minutes.
 _WORTH_ITS_TIME, _WORTH_IT_IN_STACKS = 0.045, 0.12
 
 
@@ -44,6 +46,7 @@ def candidates(
     network: Network | None,
     *,
     has_examples: bool = False,
+    is_large: bool = False,
 ) -> list[Candidate]:
     """For Auto's settled parameters. The first is the baseline, left only for a clear gain."""
     low_rank = LowRank(quality=quality, patch_depth=patch_depth, search_depth=search_depth)
@@ -53,12 +56,16 @@ def candidates(
     groups = Candidate(Term(name="Low rank", method=low_rank), quick=fast)
     atoms = Candidate(Term(name="K-SVD + TV", method=ksvd), 1.5, {"n_iter": 8, "coder": "omp"})
     if network:
-        least = _WORTH_IT_IN_STACKS if network.use_slices else _WORTH_ITS_TIME
+        least = _WORTH_IT_IN_STACKS if is_large else _WORTH_ITS_TIME
         least = least if quality == "fast" else 0
+        # It sees seven slices. Where they lie close, more than that show the same.
+        along = DepthFilter(limit=_MOST_JUMP)
+        smoothed = Term(name="the network smoothed along Z", method=along, of_baseline=True)
         return [
             Candidate(Term(name="the pretrained network", method=network), quick={"n_passes": 1}),
             # Its coarser scales serve smooth things, on which the network wins anyway.
             groups._replace(caution=0.3, quick=fast | {"n_scales": 1}, least_gain=least),
+            *([Candidate(smoothed, 0.05)] if network.use_slices else []),
             *([atoms] if has_examples else []),
         ]
 

@@ -85,11 +85,13 @@ def try_candidates(
     trials: list[risk.Trial] = []
     least = np.array([row.least_gain for row in rows[1:]])
     order = _spread_out(len(pieces))
-    for share in (*(_LOOKS if least.all() else ()), 1):
+    # What is made from the baseline's result is quick, and is judged on as much as the others need.
+    may_end_early = all(row.least_gain or row.term.of_baseline for row in rows[1:])
+    for share in (*(_LOOKS if may_end_early else ()), 1):
         trials += thread_map(trial, order[len(trials) : max(2, round(share * len(order)))])
         errors = risk.estimate_errors(trials)
         gains, doubts = risk.blend_gains(trials, errors, noise)
-        if (abs(gains - least) > _PLAIN * doubts).all():
+        if (abs(gains - least) > _PLAIN * doubts)[least > 0].all():
             break
     allowed = (gains > least) | (least == 0)
     caution = np.array([row.caution for row in rows[1:]])

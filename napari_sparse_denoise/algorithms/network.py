@@ -93,6 +93,9 @@ class Network(Denoiser):
     def stack_tile(self) -> tuple[int, int]:
         return 20, 256
 
+    def draft(self) -> Self:
+        return self.model_copy(update={"n_passes": 1})
+
     def alignment(self) -> int:
         return _CELL
 

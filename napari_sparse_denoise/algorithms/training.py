@@ -17,6 +17,7 @@ class TrainingSet:
     `noise_levels` gives, for each pixel of a denoised block, its noise in the image's own units.
     `variances` gives that of each pixel of a noisy block, which is below 1 where photons are few.
     `watch`, a `patchwise.Watch`, follows the learning of the first component's finest atoms.
+    `pixels` counts those of the whole channel, for a method that weighs its gain against its time.
     `crops` and `strata` cut up the blocks of a method that takes single frames.
     """
 
@@ -25,6 +26,7 @@ class TrainingSet:
     noise_levels: Callable[[Floats], Floats] = np.ones_like
     watch: Callable[[Any, Floats], None] | None = None
     variances: Callable[[Floats], Floats] = np.ones_like
+    pixels: int = 0
 
     def crops(self, pixels: int, rng: np.random.Generator) -> list[Floats]:
         """Random pieces of the noisy blocks that hold measurements, about `pixels` in all."""

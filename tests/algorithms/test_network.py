@@ -11,6 +11,7 @@ from scipy import ndimage
 
 import napari_sparse_denoise as nsd
 from napari_sparse_denoise.algorithms import Geometry, auto, frame_trial, network
+from napari_sparse_denoise.algorithms.blur import DepthFilter
 from napari_sparse_denoise.algorithms.core import inference
 from napari_sparse_denoise.algorithms.low_rank import LowRank
 from napari_sparse_denoise.noise import UnitNoise
@@ -134,6 +135,36 @@ def test_slices_help_as_far_as_they_are_alike(rng):
             for use in (None, False)
         )
         assert together < most * apart
+
+
+def test_close_slices_are_smoothed_further_and_thin_objects_are_not(rng):
+    long = np.stack([3 * ndimage.gaussian_filter(specimens.filaments(96, rng), 1)] * 20)
+    thin = np.stack([6 * specimens.filaments(96, rng) for _ in range(20)])
+    for clean, is_smoothed in (long, True), (thin, False):
+        image = noisy(clean, 1)
+        model = nsd.fit(image, axes="ZYX", sigma=1, span_time=False, keep_spots=False)
+        blend = model.channels[0].denoiser.method
+        assert any(term.of_baseline for term in blend.terms) == is_smoothed
+        own = nsd.denoise(image, "network", axes="ZYX", sigma=1, n_passes=2)
+        whole = model.apply(image, axes="ZYX")
+        cut = model.apply(image[6:], axes="ZYX")
+        assert rms(whole, clean) < (0.99 if is_smoothed else 1.02) * rms(own, clean)
+        reach = blend.halo()[0]
+        assert rms(whole[6 + reach :], cut[reach:]) < 1e-4
+
+
+@given(st.integers(0, 99), st.floats(0.01, 100))
+def test_smoothing_along_z_keeps_each_sum_and_moves_no_voxel_far(seed, height):
+    tile = np.float32(height * np.random.default_rng(seed).standard_normal((1, 9, 4, 4)))
+    change = DepthFilter(limit=0.25).apply(tile, {}, [], lambda _: None) - tile
+    np.testing.assert_allclose(change.sum(axis=1), 0, atol=1e-3)
+    assert 0 < np.abs(change).max() < 0.334
+
+
+def test_a_large_stack_gets_one_pass_and_a_small_one_two():
+    for edge, passes in (64, 2), (400, 1):
+        model = nsd.fit(flat((8, edge, edge)), axes="ZYX", sigma=10)
+        assert model.channels[0].denoiser.method.terms[0].method.n_passes == passes
 
 
 def test_auto_stops_trying_low_rank_once_the_answer_is_plain(rng, monkeypatch):

@@ -60,6 +60,12 @@ def smoothed(stack):
     return ndimage.gaussian_filter(stack, 1)[:32, :160, :160]
 
 
+def gain_on(clean, seed):
+    image = np.random.default_rng(seed).poisson(clean)
+    own, without = (nsd.denoise(image, axes="ZYX", use_network=u) for u in (True, False))
+    return psnr(own, clean) - psnr(without, clean)
+
+
 def stacks(data):
     files = {
         n: read(data / f"microscopy/no_truth/stack3d_{n}.tif") for n in ("cells3d_nuclei", "golgi")
@@ -69,9 +75,9 @@ def stacks(data):
         for (name, stack), photons in itertools.product(files.items(), (5, 30)):
             clean = truth(stack)
             clean = photons * clean / np.quantile(clean, 0.999)
-            image = np.random.default_rng(0).poisson(clean)
-            own, without = (nsd.denoise(image, axes="ZYX", use_network=u) for u in (True, False))
-            gains[f"{name} at {photons}"] = psnr(own, clean) - psnr(without, clean)
+            # The error of a small stack hangs on a few hundred voxels, and so on the draw.
+            draws = range(max(1, 2**20 // clean.size))
+            gains[f"{name} at {photons}"] = np.mean([gain_on(clean, seed) for seed in draws])
         note = ", ".join(f"{case}: {gain:.2f}" for case, gain in gains.items())
         what = f"Auto's gain from the network, {truth.__name__} stacks"
         report(what, np.mean(list(gains.values())), " dB", at_least=least, note=note)

@@ -54,7 +54,7 @@ def thresholds():
 def denoise(moved, image, axes=None, **keywords):
     """As `nsd.denoise`, but an image whose noise model is the same to 3% is not done again."""
     plan = Plan(image, "auto", axes=axes, threads=1, **keywords)
-    _, invalid, (model,), _ = measure(plan.view, 0, plan.settings, plan.span, lambda _: None)
+    _, invalid, (model,), *_ = measure(plan.view, 0, plan.settings, plan.span, lambda _: None)
     fields = model.model_dump(mode="json", exclude={"correlation", "corrections"})
     rounded = json.loads(
         json.dumps(fields), parse_float=lambda x: round(np.arcsinh(20 * float(x)) / 0.03)

@@ -30,7 +30,7 @@ _NARROW, _WIDE = 10, 14
 
 def fit_transforms(measurement: Measurement, settings: Settings) -> ChannelModel:
     """The stages that bring a channel to unit noise. It marks the blocks' invalid pixels as NaN."""
-    blocks, invalid, noise, _ = measurement
+    blocks, invalid, noise, *_ = measurement
     for block in blocks:
         block[find_invalid(block, invalid, noise)] = np.nan
     stabiliser = Stabiliser.fit(blocks, noise)
@@ -79,7 +79,7 @@ def fit(
         plain = settings.model_copy(update={"strength": 1.0})
         model = fit(method, measurement, plain, tick, runs=runs, clean=clean, watch=watch)
         return model.at_strength(settings.strength)
-    blocks, invalid, noise, _ = measurement
+    blocks, invalid, noise, *_ = measurement
     impulse_filter = None
     if chosen := method.impulse_filter(measurement.impulses):
         first, tick = in_turn(tick, [1, 0 if chosen is method else 2])
@@ -108,7 +108,12 @@ def fit(
         if not done:
             examples = seen(clean()) or None
             training = TrainingSet(
-                seen(blocks), examples, model.noise_levels, watch, model.variances
+                seen(blocks),
+                examples,
+                model.noise_levels,
+                watch,
+                model.variances,
+                measurement.pixels,
             )
             done.append(method.fit(training, unit_noise, settings.rng(1), step))
         return done[0]

@@ -1,5 +1,6 @@
 """The first step: a channel's noise, and which of its pixels are invalid."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
@@ -23,12 +24,14 @@ _REPEATS = 24
 class Measurement(NamedTuple):
     """A sample of a channel's stacks, and what it shows of each colour.
 
-    `has_repeats` says that there are frames, and that each has noise of its own.
+    `pixels` counts those of the whole channel. `has_repeats` says that there are frames, and that
+    each has noise of its own.
     """
 
     blocks: list[Values]
     invalid: list[InvalidPixels]
     noise: list[NoiseModel]
+    pixels: int
     has_repeats: bool = False
 
     @property
@@ -48,7 +51,7 @@ def measure(
     invalid = [InvalidPixels.of(colour) for colour in colours]
     if noise is None:
         noise = [estimate(c, _known(settings), r) for c, r in zip(colours, invalid, strict=True)]
-    measurement = Measurement(blocks, invalid, noise)
+    measurement = Measurement(blocks, invalid, noise, math.prod(view.extent))
     if view.size("T") == 1 or settings.span_time is False:
         return measurement
     return with_repeats(measurement, view, channel, settings, tick)
@@ -58,7 +61,7 @@ def with_repeats(
     measurement: Measurement, view: ArrayView, channel: int, settings: Settings, tick: Tick
 ) -> Measurement:
     """With what runs of frames add to what single ones showed."""
-    _, invalid, noise, _ = measurement
+    _, invalid, noise, *_ = measurement
     sample = sample_runs(view, channel, _REPEATS, settings.rng(5), tick, 0.5)
     for run in sample:
         run[find_invalid(run, [rule.with_empty_areas() for rule in invalid], noise)] = np.nan

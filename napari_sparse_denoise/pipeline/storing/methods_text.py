@@ -25,6 +25,7 @@ _WAYS = {
 }
 _TERMS = {
     "network": "a pretrained U-Net",
+    "depth_filter": "a pretrained U-Net followed by a low-pass filter along Z",
     "low_rank": "low-rank shrinkage of groups of similar patches",
     "ksvd_tv": "K-SVD with total variation",
     "blur": "a Gaussian blur",
