@@ -84,12 +84,15 @@ def heights_and_glows(
     return signs * (values - corners), signs * (sides - corners)
 
 
-def are_detector_faults(heights: Values, glows: Values) -> tuple[bool, str]:
-    """Whether lone pixels are shown to have no glow, and the evidence."""
+def are_detector_faults(heights: Values, glows: Values, real: int = 0) -> tuple[bool, str]:
+    """Whether lone pixels are shown to have no glow, and the evidence. `real` others plainly do."""
     known = ~np.isnan(glows)
     heights, glows = heights[known], glows[known]
     if len(glows) <= SIGNIFICANT:
         return False, f"there are only {len(glows)}"
+    # Of many real points, a few lie so squarely on a pixel that they hardly glow.
+    if SIGNIFICANT * len(glows) < real:
+        return False, f"{real:,} of them plainly glow, and only {len(glows):,} do not"
     glow, error = glows.mean(), glows.std(ddof=1) / np.sqrt(len(glows))
     height = np.abs(heights).mean()
     # It must be too weak for any real point, and not merely too uncertain to be seen. A glow
@@ -126,13 +129,13 @@ def are_real_points(blocks: Sequence[Values]) -> tuple[bool, str] | None:
     return bool(glow > max(SIGNIFICANT * error, _LEAST_GLOW / 4)), evidence
 
 
-def doubtful_points(blocks: Sequence[Values]) -> tuple[Values, Values]:
-    """The heights and glows of the lone pixels of stabilised blocks, less the plainly real ones."""
+def doubtful_points(blocks: Sequence[Values]) -> tuple[Values, Values, int]:
+    """The heights and glows of stabilised blocks' lone pixels, but for so many that are real."""
     heights, glows = np.hstack([heights_and_glows(b, lone_pixels(b, _HEIGHT)) for b in blocks])
     # Glows below zero are chance alone, and their median tells how far chance goes.
     chance = np.median(-glows[glows < 0]) / 0.6745 if (glows < 0).any() else 0
     doubtful = np.abs(glows) < SIGNIFICANT * max(_GLOW_ERROR, chance)
-    return heights[doubtful], glows[doubtful]
+    return heights[doubtful], glows[doubtful], int(np.sum(glows[~doubtful] > 0))
 
 
 def _padded(image: NDArray[Any]) -> NDArray[Any]:

@@ -9,6 +9,7 @@ from skimage import data
 
 import napari_sparse_denoise as nsd
 from napari_sparse_denoise.noise.squares import Squares
+from tests import specimens
 from tests.helpers import blurred_noise, flat, noisy, rician, rms, scene
 
 
@@ -158,6 +159,15 @@ def test_lone_photons_are_white_noise(rng, photons):
     model = estimate(rng.poisson(photons, (384, 384)))
     assert str(model.correlation) == "white"
     assert model.gain == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("width", [0.25, 0.3])
+def test_the_few_sharp_stars_that_hardly_glow_do_not_make_all_hot_pixels(width):
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        places = specimens.jittered(144, 14, rng)
+        stars = specimens.gaussians(144, places, width, rng.uniform(200, 3000, len(places)))
+        assert not estimate(rng.normal(100 + 4 * rng.poisson(5 + stars), 3)).impulses, seed
 
 
 def test_a_constant_square_has_no_trace_of_variance(rng):
