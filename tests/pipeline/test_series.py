@@ -186,6 +186,11 @@ def test_a_volume_that_repeats_itself_in_depth_is_no_movie(period, rng):
         assert _looks_like_a_movie(view, 0, rng, lambda _: None) == is_movie
 
 
+def test_a_dim_volume_with_no_detail_is_seldom_a_movie_by_chance(rng):
+    views = (ArrayView(rng.poisson(1, (48, 32, 32)), "ZYX") for _ in range(100))
+    assert sum(_looks_like_a_movie(view, 0, rng, lambda _: None) for view in views) <= 1
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_volume_with_an_empty_half_and_a_fixed_pattern_is_no_movie(seed):
     rng = np.random.default_rng(seed)

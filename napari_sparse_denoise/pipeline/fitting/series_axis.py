@@ -94,23 +94,23 @@ def _looks_like_a_movie(
     depth = view.size("Z")
     if depth < _LEAST_SLICES:
         return False
-    start = (view.whole[0], slice(0, depth // 3), *view.whole[2:])
+    half = (view.whole[0], slice(0, depth // 2), *view.whole[2:])
     near, far = [], []
     for _, (frames, z, *plane) in zip(
-        range(_PAIRS), shuffled_blocks(start, Span.FRAME, (1, _EDGE, _EDGE), rng), strict=False
+        range(_PAIRS), shuffled_blocks(half, Span.FRAME, (1, _EDGE, _EDGE), rng), strict=False
     ):
         tick(0)
-        apart = round(depth * rng.uniform(1 / 3, 2 / 3))
+        apart = int(rng.integers(round(0.4 * depth), min(depth - z.start, round(0.7 * depth))))
         places = (slice(z.start + lag, z.stop + lag) for lag in (0, 1, apart - 1, apart))
         first, second, third, last = (
             _detail(view.measurements(Block(channel, (frames, place, *plane)))) for place in places
         )
         near.append([np.nansum(first * second), np.nansum(third * last)])
-        far.append(np.nansum(first * last))
+        far.append(np.nansum((first + second) * (third + last)) / 4)
     error = np.std(far, ddof=1) / np.sqrt(len(far))
-    # At both ends, or a volume whose first part is empty would be judged by its background.
+    # At both ends, or a volume whose first half is empty would be judged by its background.
     shared = np.sqrt(np.prod(np.mean(near, axis=0).clip(0)))
-    return bool(np.mean(far) > max(_LASTING * shared, SIGNIFICANT * error / 2))
+    return bool(np.mean(far) > max(_LASTING * shared, SIGNIFICANT * error))
 
 
 def _detail(values: Values) -> Values:
