@@ -1,7 +1,9 @@
 """The one way in which kernels are compiled."""
 
+import gc
 import hashlib
 import math
+import threading
 import time
 from collections.abc import Callable
 from functools import cache
@@ -56,15 +58,28 @@ def inlined(function: Function) -> Function:
 
 
 class _CompilerWatch(event.Listener):  # type: ignore[misc]
-    active = 0
-    ended = -math.inf
+    """Counts the compilations under way, and pauses the cyclic garbage collector during them.
+
+    The compiler makes so many objects that the collector would take a seventh of the first run.
+    """
+
+    def __init__(self) -> None:
+        self.active, self.ended = 0, -math.inf
+        self._lock, self._was_collecting = threading.RLock(), False
 
     def on_start(self, _: object) -> None:
-        self.active += 1
+        with self._lock:
+            if not self.active:
+                self._was_collecting = gc.isenabled()
+                gc.disable()
+            self.active += 1
 
     def on_end(self, _: object) -> None:
-        self.active = max(0, self.active - 1)
-        self.ended = time.monotonic()
+        with self._lock:
+            if self.active == 1 and self._was_collecting:
+                gc.enable()
+            self.active = max(0, self.active - 1)
+            self.ended = time.monotonic()
 
 
 _watch = _CompilerWatch()
