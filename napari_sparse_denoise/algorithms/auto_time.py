@@ -20,6 +20,8 @@ from .training import TrainingSet
 _CAUTION = 0.15
 # A smaller share is not worth its time.
 _LEAST_WEIGHT = 0.15
+# Nor is this of the rival, where that alone would triple the time.
+_LEAST_RIVAL = 1 / 3
 # A term whose error on the first piece is this share of the noise above the best is tried no more.
 _BEHIND = 0.04
 # If even the best has this error, there is more noise than modelled, as in registered frames. The
@@ -52,7 +54,7 @@ def choose(
         stand_ins = [_stand_in(rival, geometry)] if rival else []
         screened = [*stand_ins, *terms]
         errors = _by_name(screened, risk.estimate_errors(trial.run(screened, {}, 1, screening)))
-        if rival and min(errors.values()) > _UNEXPLAINED:
+        if rival and rival.fallback and min(errors.values()) > _UNEXPLAINED:
             return None
         near = {name for name, error in errors.items() if error < min(errors.values()) + _BEHIND}
         # Block matching takes ten times as long, so it must be ahead, and not just add to a blend.
@@ -70,6 +72,8 @@ def choose(
         estimated = risk.estimate_errors(trials)
         weights = risk.best_blend(trials, estimated, noise, caution)
         weights[weights < _LEAST_WEIGHT] = 0
+        if has_rival and weights[0] < _LEAST_RIVAL and all(t.takes_whole_runs for t in terms[1:]):
+            weights[0] = 0
         # Time is not worth its cost, nor frames that depend on each other, for the lesser share.
         if has_rival and min(weights[0], trial.crowded) > 0.5:
             return None

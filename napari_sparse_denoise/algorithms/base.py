@@ -192,10 +192,14 @@ class Fitted(NamedTuple):
 
 
 class Rival(NamedTuple):
-    """How an image would be denoised if the `axis` along which its runs lie were no series."""
+    """How an image would be denoised if the `axis` along which its runs lie were no series.
+
+    It is the `fallback` where there may be more noise than was modelled, unseen by the repeats.
+    """
 
     axis: Literal["T", "Z"]
     fit: Callable[[Tick], Fitted]
+    fallback: bool
 
 
 class UnknownMethodError(LookupError):

@@ -7,11 +7,13 @@ from hypothesis import strategies as st
 from scipy import signal
 
 import napari_sparse_denoise as nsd
+from napari_sparse_denoise.algorithms import auto_time
 from napari_sparse_denoise.algorithms.core import factorisation, transforms
 from napari_sparse_denoise.algorithms.core.local_wiener import local_wiener
 from napari_sparse_denoise.noise import Correlation, UnitNoise
 from napari_sparse_denoise.pipeline.plan import Plan
 from tests import movies
+from tests.acquisition import complex_noise
 from tests.helpers import assert_no_seams, blurred_noise, flat, noisy, rms
 from tests.series_trials import TRIALS, recorded
 from tests.specimens import gaussians
@@ -192,3 +194,12 @@ def test_autos_blends_leave_no_seams(make, rng):
     assert model.channels[0].denoiser.method.crowded > 0.5
     whole, tiled = (model.apply(raw, axes="TYX", tile_size=size) for size in (None, 48))
     assert_no_seams("auto", tiled, whole, rms(raw, truth))
+
+
+def test_an_unexplained_error_sends_a_movie_frame_by_frame_but_not_an_mri(rng, monkeypatch):
+    truth = movies.diffusion(rng, 20, 32, 6)
+    mri = np.abs(truth + 45 * complex_noise(truth.shape, rng))
+    movie = recorded(movies.vesicles(rng), rng)[0]
+    monkeypatch.setattr(auto_time, "_UNEXPLAINED", -1)
+    assert nsd.fit(mri, axes="TZYX").channels[0].is_series
+    assert not nsd.fit(movie, axes="TYX").channels[0].is_series

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...algorithms import Fitted, Method, Rival, TrainingSet
 from ...algorithms.patchwise import Watch
-from ...noise import CurveNoise, NoiseModel, PoissonGaussianNoise
+from ...noise import CurveNoise, NoiseModel, PoissonGaussianNoise, RicianNoise
 from ...utils.aliases import Floats, Tick, Values
 from ...utils.threads import thread_map
 from ...utils.ticks import in_turn
@@ -122,7 +122,9 @@ def fit(
         along = replace(model, along=runs.axis, repeats=not settings.knows_noise)
         sample = thread_map(lambda run: as_seen(along, run, lambda: tick(0)), runs.sample())
         training = TrainingSet(sample, None, model.noise_levels, None, model.variances)
-        rival = Rival(runs.axis, by_frames) if runs.optional else None
+        # The repeats measure an MRI's level, high or low. What they leave unexplained is anatomy.
+        fallback = not all(isinstance(kind, RicianNoise) for kind in noise)
+        rival = Rival(runs.axis, by_frames, fallback) if runs.optional else None
         rng = settings.rng(6)
         if found := method.fit_series(training, runs.geometry, rival, unit_noise, rng, tick):
             return replace(along, denoiser=found)
