@@ -33,7 +33,7 @@ SIZES = {
     "_FIRST",
     "_STRIPE_LAGS",
 }
-SIZES |= {"_SLOW", "FAST", "FASTEST", "CORNER"}
+SIZES |= {"_SLOW", "FAST", "FASTEST", "CORNER", "_LAG", "_CELL", "_BLUR"}
 # A ratio of 1 is no difference at all, so it is its logarithm that moves.
 RATIOS = {"MATERIAL", "_PLAIN", "_UNEVEN", "_ABOVE_BELL"}
 # These act on each tile too, and not only on the model.
