@@ -149,6 +149,17 @@ def sparse_counts(denoise, rng):
         yield "dB", gain(truth, raw, result), 10, ANY
 
 
+def single_photons(denoise, rng):
+    """An EMCCD shows each photon as a lone pixel, far above its read noise."""
+    nuclei = specimens.nuclei(192, rng)
+    for photons, height in (0.02, 20), (0.1, 60):
+        truth = photons * nuclei / nuclei.mean()
+        raw = height * rng.gamma(rng.poisson(truth), 1.0) + rng.normal(OFFSET, 1, truth.shape)
+        result = denoise(raw)
+        yield "light", (result - OFFSET).sum() / (raw - OFFSET).sum(), 0.99, 1.01
+        yield "dB", gain(OFFSET + height * truth, raw, result), 12, ANY
+
+
 def dim_nuclei(denoise, rng):
     nuclei = specimens.distances(240, jittered(240, 40, rng)) < 9
     raw = np.rint(rng.gamma(4 * rng.poisson(np.where(nuclei, 0.5, 0.05)), 2.5))
@@ -228,7 +239,7 @@ def nothing_there(denoise, rng):
 
 
 TRIALS = (parallel_mri, mosaic, noise_by_frame, gain_by_depth, registered, ratio_image)
-TRIALS += (registered_unrelated,)
+TRIALS += (registered_unrelated, single_photons)
 TRIALS += (several_coils, zero_filled, masked_mri, coarse_anatomy, lines, camera_columns)
 TRIALS += (sparse_counts, dim_nuclei, small_crops, small_photon_image, undersampled_stars)
 TRIALS += (hot_pixels, equal_faint_spots, spot_widths, spots_in_a_dim_stack, nothing_there)

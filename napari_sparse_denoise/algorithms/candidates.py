@@ -15,7 +15,7 @@ _MOST_BLURRED = 0.5
 _MOST_JUMP = 0.25
 # The share of the network's error that low rank must remove to be worth its time: 0.2 dB where it
 # costs a second, and 0.55 dB in a large stack, where it costs minutes.
-_WORTH_ITS_TIME, _WORTH_IT_IN_STACKS = 0.045, 0.12
+_WORTH_ITS_TIME, _WORTH_IT_IF_LARGE = 0.045, 0.12
 
 
 class Candidate(NamedTuple):
@@ -56,7 +56,7 @@ def candidates(
     groups = Candidate(Term(name="Low rank", method=low_rank), quick=fast)
     atoms = Candidate(Term(name="K-SVD + TV", method=ksvd), 1.5, {"n_iter": 8, "coder": "omp"})
     if network:
-        least = _WORTH_IT_IN_STACKS if is_large else _WORTH_ITS_TIME
+        least = _WORTH_IT_IF_LARGE if is_large else _WORTH_ITS_TIME
         least = least if quality == "fast" else 0
         # It sees seven slices. Where they lie close, more than that show the same.
         along = DepthFilter(limit=_MOST_JUMP)

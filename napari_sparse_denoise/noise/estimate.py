@@ -8,7 +8,8 @@ These questions are settled in turn, each by a test that leaves its reason in th
 4. Is the noise white, and if not, is that the specimen? (`spectrum`)
 5. How does its variance follow the brightness? (`choice`)
 6. Does its level vary with place, slice or frame? If so, 4 and 5 are asked again. (`unevenness`)
-7. Are lone pixels hot pixels? (`impulses`)
+7. Are lone pixels single photons, which all of that has missed? (`single_photons`)
+8. Or are they hot pixels? (`impulses`)
 """
 
 from collections.abc import Sequence
@@ -21,13 +22,20 @@ from ..utils.aliases import Mask, Values
 from .backfitting import fit_if_uneven
 from .drawing import is_drawing
 from .evidence import Reasons
-from .impulses import are_detector_faults, are_real_points, doubtful_points, find_impulses
+from .impulses import (
+    TALLEST_PHOTON,
+    are_detector_faults,
+    are_real_points,
+    doubtful_points,
+    find_impulses,
+)
 from .invalid import InvalidPixels
 from .known import Known
 from .law import LawFitter
 from .magnitude import find_air
 from .models import GaussianNoise, NoiseModel
 from .rician import RicianNoise
+from .single_photons import fit_single_photons
 from .squares import PEAKED, SIZE, Squares
 from .stripes import sort_lines
 from .variance import calm_variance
@@ -36,8 +44,6 @@ from .variance import calm_variance
 _FOR_A_LAW = 8
 # Gaussian noise has fewer peaked squares than this share.
 _PEAKS = 0.004
-# No detector makes one photon more than this many times its read noise.
-_TALLEST_PHOTON = 100
 _ROUNDING = 1e-6
 # Impulses rarer than this are chance, and commoner than this are in too many squares to ignore.
 _NAMED_IMPULSES, _DENSE_IMPULSES = 2e-5, 2e-3
@@ -63,14 +69,14 @@ def estimate(
     measured = [np.where(invalid.with_empty_areas().find(b), np.nan, b) for b in blocks]
     model, may_be_hot = _Found(GaussianNoise(sigma=0))
     if not is_drawing(blocks, invalid.dark):
-        model, may_be_hot = _fit(measured, known, invalid.ceiling)
+        model, may_be_hot = _with_photons(_fit(measured, known, invalid.ceiling), measured, known)
 
     count = _count([np.isin(block, invalid.stuck) for block in blocks])
     stabilised = [model.unit_variance(block) for block in measured] if may_be_hot else []
     impulses = list(map(find_impulses, stabilised))
     if _count(impulses) > _DENSE_IMPULSES * pixels:
         without = [np.where(found, np.nan, b) for found, b in zip(impulses, measured, strict=True)]
-        model, may_be_hot = _fit(without, known, invalid.ceiling)
+        model, may_be_hot = _with_photons(_fit(without, known, invalid.ceiling), measured, known)
         stabilised = [model.unit_variance(block) for block in measured] if may_be_hot else []
         impulses = list(map(find_impulses, stabilised))
     if _count(impulses) > _NAMED_IMPULSES * pixels:
@@ -112,6 +118,18 @@ def _fit(blocks: Sequence[Values], known: Known, ceiling: float | None) -> _Foun
     )
 
 
+def _with_photons(found: _Found, blocks: Sequence[Values], known: Known) -> _Found:
+    """The model that was found, or else that of the single photons that it took for outliers."""
+    if known.expects_air or found.model.is_noiseless:
+        return found
+    reasons = Reasons()
+    photons = fit_single_photons(blocks, found.model, reasons)
+    if photons and known.kind != "gaussian":
+        return _Found(photons.with_reasons(reasons))
+    model = found.model.with_reasons([*found.model.reasons, *reasons])
+    return _Found(model, found.may_be_hot and not photons)
+
+
 def _has_points(blocks: Sequence[Values], squares: Squares, reasons: Reasons) -> bool:
     """Whether the sharpest peaks are no photons. A point has the spectrum of noise, as those do."""
     peaked, variances = squares.kurtosis > PEAKED, squares.pixels.var(axis=1)
@@ -120,7 +138,7 @@ def _has_points(blocks: Sequence[Values], squares: Squares, reasons: Reasons) ->
     question = "Are the sharpest peaks other than photons"
     if calm := np.median(variances[~peaked]):
         height = SIZE * np.sqrt(np.median(variances[peaked]) / calm)
-        if height > _TALLEST_PHOTON:
+        if height > TALLEST_PHOTON:
             return reasons.add(question, True, f"they are {height:.0f}× the noise between them")
     glowing = are_real_points(blocks)
     return bool(glowing and reasons.add(question, *glowing))

@@ -18,8 +18,12 @@ from .evidence import SIGNIFICANT
 # In noise levels. Gaussian noise stands this far above all its neighbours once in 10¹³ pixels,
 # and above their mean once in 10⁸.
 _HEIGHT = 6
-# The glow of a point that is a third of a pixel wide, as a share of its height.
-_LEAST_GLOW = 0.04
+#: The glow of a point that is a third of a pixel wide, as a share of its height.
+LEAST_GLOW = 0.04
+#: No detector makes one photon more than this many times its read noise.
+TALLEST_PHOTON = 100
+# Of many real points, one to so many others may lie so squarely on a pixel that it hardly glows.
+_GLOWING = 3
 # The standard deviation of the glow in white noise of unit variance.
 _GLOW_ERROR = 0.5**0.5
 _SIDES, _CORNERS = [(0, 1), (0, -1), (1, 0), (-1, 0)], [(1, 1), (1, -1), (-1, 1), (-1, -1)]
@@ -67,7 +71,7 @@ def find_hot_pixels(stabilised: NDArray[Any]) -> Mask:
         & (values - ranked[-2] > 2 * (ranked[-2] - ranked[1]))
         & (
             sides - corners
-            < np.maximum(SIGNIFICANT * _GLOW_ERROR, _LEAST_GLOW / 4 * (values - corners))
+            < np.maximum(SIGNIFICANT * _GLOW_ERROR, LEAST_GLOW / 4 * (values - corners))
         )
     )
     return found
@@ -90,14 +94,13 @@ def are_detector_faults(heights: Values, glows: Values, real: int = 0) -> tuple[
     heights, glows = heights[known], glows[known]
     if len(glows) <= SIGNIFICANT:
         return False, f"there are only {len(glows)}"
-    # Of many real points, a few lie so squarely on a pixel that they hardly glow.
-    if SIGNIFICANT * len(glows) < real:
+    if _GLOWING * len(glows) < real:
         return False, f"{real:,} of them plainly glow, and only {len(glows):,} do not"
     glow, error = glows.mean(), glows.std(ddof=1) / np.sqrt(len(glows))
     height = np.abs(heights).mean()
     # It must be too weak for any real point, and not merely too uncertain to be seen. A glow
     # below zero is luck, and must not make up for that.
-    none = abs(glow) <= SIGNIFICANT * error and max(glow, 0) + 2 * error < _LEAST_GLOW * height
+    none = abs(glow) <= SIGNIFICANT * error and max(glow, 0) + 2 * error < LEAST_GLOW * height
     return bool(none), (
         f"the pixels beside {len(glows):,} of them glow by {glow / height:.1%} ± "
         f"{error / height:.1%} of their height"
@@ -126,7 +129,7 @@ def are_real_points(blocks: Sequence[Values]) -> tuple[bool, str] | None:
         weights * (np.mean(glows, axis=0) - weights @ np.mean(glows, axis=0) * heights)
     )
     evidence = f"their neighbours glow by {glow:.1%} ± {error:.1%} of their height"
-    return bool(glow > max(SIGNIFICANT * error, _LEAST_GLOW / 4)), evidence
+    return bool(glow > max(SIGNIFICANT * error, LEAST_GLOW / 4)), evidence
 
 
 def doubtful_points(blocks: Sequence[Values]) -> tuple[Values, Values, int]:

@@ -221,7 +221,8 @@ def check(
         for channel in range(count):
             tick = workers.stage("Measuring the noise", 0)
             span = plan.span if plan else Span.FRAME
-            _, invalid, models, *_ = measure(image, channel, settings, span, tick)
+            measured = measure(image, channel, settings, span, tick)
+            invalid, models = measured.invalid, measured.noise
             spots: Sequence[Spots | None] = [None] * colours
             reason = untested
             if plan and channel in planted:

@@ -204,7 +204,7 @@ def _plot_variance(axes: Axes, model: NoiseModel) -> None:
         axes.set(title="Nothing to plot: the noise was given,\nor there was too little to measure")
         axes.set_axis_off()
         return
-    levels, variances, *_ = model.measurements
+    levels, variances = model.measurements.levels, model.measurements.variances
     span = np.linspace(levels[0], levels[-1], 200)
     axes.plot(levels, variances, "o", color=_MEASURED, label="measured")
     axes.plot(

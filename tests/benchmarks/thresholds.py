@@ -3,6 +3,7 @@
 import hashlib
 import json
 import pkgutil
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -23,17 +24,9 @@ MODULES = [
     import_module(f"{noise.__name__}.{m.name}") for m in pkgutil.iter_modules(noise.__path__)
 ]
 # The sizes of arrays, windows and frequency bands, and counts of rounds.
-SIZES = {
-    "SIZE",
-    "WINDOW",
-    "REACH",
-    "MOST_COILS",
-    "_BACKGROUND",
-    "_ROUNDS",
-    "_FIRST",
-    "_STRIPE_LAGS",
-}
-SIZES |= {"_SLOW", "FAST", "FASTEST", "CORNER", "_LAG", "_CELL", "_BLUR"}
+SIZES = {"SIZE", "WINDOW", "REACH", "MOST_COILS", "_BACKGROUND", "_ROUNDS", "_FIRST", "_CELL"}
+SIZES |= {"_STRIPE_LAGS", "_SLOW", "FAST", "FASTEST", "CORNER", "_LAG", "_BLUR"}
+SIZES |= {"FRAMES", "_PIXEL_FRAMES", "_POOLED"}
 # A ratio of 1 is no difference at all, so it is its logarithm that moves.
 RATIOS = {"MATERIAL", "_PLAIN", "_UNEVEN", "_ABOVE_BELL"}
 # These act on each tile too, and not only on the model.
@@ -54,7 +47,8 @@ def thresholds():
 def denoise(moved, image, axes=None, **keywords):
     """As `nsd.denoise`, but an image whose noise model is the same to 3% is not done again."""
     plan = Plan(image, "auto", axes=axes, threads=1, **keywords)
-    _, invalid, (model,), *_ = measure(plan.view, 0, plan.settings, plan.span, lambda _: None)
+    measured = measure(plan.view, 0, plan.settings, plan.span, lambda _: None)
+    invalid, (model,) = measured.invalid, measured.noise
     fields = model.model_dump(mode="json", exclude={"correlation", "corrections"})
     rounded = json.loads(
         json.dumps(fields), parse_float=lambda x: round(np.arcsinh(20 * float(x)) / 0.03)
@@ -80,6 +74,7 @@ def broken(trial):
                 texts = shortfalls(trial, partial(denoise, (modules, name, factor)))
             found += [f"{name} × {factor}, {text}" for text in texts]
     _results.clear()
+    print(f"{trial.__name__}: {len(found)} shortfalls", file=sys.stderr)
     return found
 
 

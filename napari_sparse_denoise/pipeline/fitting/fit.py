@@ -30,7 +30,7 @@ _NARROW, _WIDE = 10, 14
 
 def fit_transforms(measurement: Measurement, settings: Settings) -> ChannelModel:
     """The stages that bring a channel to unit noise. It marks the blocks' invalid pixels as NaN."""
-    blocks, invalid, noise, *_ = measurement
+    blocks, invalid, noise = measurement.blocks, measurement.invalid, measurement.noise
     for block in blocks:
         block[find_invalid(block, invalid, noise)] = np.nan
     stabiliser = Stabiliser.fit(blocks, noise)
@@ -79,7 +79,7 @@ def fit(
         plain = settings.model_copy(update={"strength": 1.0})
         model = fit(method, measurement, plain, tick, runs=runs, clean=clean, watch=watch)
         return model.at_strength(settings.strength)
-    blocks, invalid, noise, *_ = measurement
+    blocks, invalid, noise = measurement.blocks, measurement.invalid, measurement.noise
     impulse_filter = None
     if chosen := method.impulse_filter(measurement.impulses):
         first, tick = in_turn(tick, [1, 0 if chosen is method else 2])

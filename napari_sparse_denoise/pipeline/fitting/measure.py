@@ -61,7 +61,7 @@ def with_repeats(
     measurement: Measurement, view: ArrayView, channel: int, settings: Settings, tick: Tick
 ) -> Measurement:
     """With what runs of frames add to what single ones showed."""
-    _, invalid, noise, *_ = measurement
+    invalid, noise = measurement.invalid, measurement.noise
     sample = sample_runs(view, channel, _REPEATS, settings.rng(5), tick, 0.5)
     for run in sample:
         run[find_invalid(run, [rule.with_empty_areas() for rule in invalid], noise)] = np.nan

@@ -157,7 +157,8 @@ def _terms(blend: dict[str, Any], references: _References) -> dict[tuple[str, st
             wanted += _papers("series") if term["way"] != "across" else []
         else:
             words, share = _TERMS.get(name, term["name"]), blend["weights"][term["name"]]
-            wanted = _papers("network" if name == "depth_filter" else name)
+            source = blend["terms"][0] if term["of_baseline"] else term
+            wanted = _papers(source["method"]["name"])
         if share:
             key = next((k for k in shares if k[0] == words), (words, references.cite(wanted)))
             shares[key] = shares.get(key, 0) + share
