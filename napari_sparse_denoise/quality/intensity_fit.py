@@ -54,6 +54,8 @@ class IntensityFit:
         The smallest variance to divide by.
     edges
         The brightnesses of the result that part the bands.
+    likeness
+        The correlation of the raw image's local brightness with the result's, if both have any.
     """
 
     noise: NoiseModel
@@ -62,14 +64,20 @@ class IntensityFit:
     offset: float
     least_variance: float
     edges: Values
+    likeness: float | None
 
     @classmethod
     def fit(cls, noise: NoiseModel, sample: Sequence[Piece]) -> Self:
-        rows = (np.broadcast_arrays(p.raw, p.denoised, p.around(), p.level) for p in sample)
+        rows = (
+            np.broadcast_arrays(
+                p.raw, p.denoised, p._replace(denoised=p.raw).around(), p.around(), p.level
+            )
+            for p in sample
+        )
         parts = [np.stack(row)[:, p.good] for row, p in zip(rows, sample, strict=True)]
         if not parts:
-            return cls(noise, False, 1, 0, 1, np.zeros(0))
-        raw, denoised, around, level = np.hstack(parts)
+            return cls(noise, False, 1, 0, 1, np.zeros(0), None)
+        raw, denoised, around_raw, around, level = np.hstack(parts)
         lifted = _lifted(noise, denoised, level)
         lift = lifted - denoised
         floor_removed = bool(lift @ (raw - denoised) > lift @ lift / 2)
@@ -87,7 +95,8 @@ class IntensityFit:
         count = int(np.clip(2 * gain * (high - low) / np.sqrt(variance), 1, _MOST_BANDS))
         edges = np.linspace(low, high, count + 1)[1:-1]
         offset = float(raw.mean() - gain * denoised.mean())
-        return cls(noise, floor_removed, gain, offset, _LEAST_VARIANCE * variance, edges)
+        likeness = _likeness(noise, around_raw, around)
+        return cls(noise, floor_removed, gain, offset, _LEAST_VARIANCE * variance, edges, likeness)
 
     def comparable(self, denoised: Values, level: Any) -> Values:
         """The raw mean that a result stands for, where the noise has this level."""
@@ -108,17 +117,12 @@ class IntensityFit:
         return max(1, float(self.noise.correlation.unit_noise().autocovariance.sum()))
 
 
-def likeness(noise: NoiseModel, sample: Sequence[Piece]) -> float | None:
-    """The correlation of the raw image's local brightness with the result's, if both have any."""
-    parts = [np.stack([p._replace(denoised=p.raw).around(), p.around()])[:, p.good] for p in sample]
-    if not parts:
-        return None
-    both = np.hstack(parts)
-    chance = sorting_noise(noise) * np.sqrt(noise.variance(both[0]).mean())
-    least = max(SIGNIFICANT * chance, both[0].std() / 4)
-    return (
-        float(np.asarray(np.corrcoef(both))[0, 1]) if both.std(axis=1).min() > least > 0 else None
-    )
+def _likeness(noise: NoiseModel, raw: Values, denoised: Values) -> float | None:
+    chance = sorting_noise(noise) * np.sqrt(noise.variance(raw).mean())
+    least = max(SIGNIFICANT * chance, raw.std() / 4)
+    if min(raw.std(), denoised.std()) > least > 0:
+        return float(np.corrcoef(raw, denoised)[0, 1])
+    return None
 
 
 def _lifted(noise: NoiseModel, signals: Values, level: Any) -> Values:

@@ -18,7 +18,7 @@ from ..utils.smoothing import local_mean
 from ..utils.threads import thread_map
 from . import bias
 from .bias import Bias
-from .intensity_fit import IntensityFit, Piece, likeness
+from .intensity_fit import IntensityFit, Piece
 from .labels import Repeated
 from .left_out import LeftOut
 from .peaks import PeakMeter, Peaks
@@ -177,7 +177,7 @@ class Survey:
             raw_score=before,
             score=after,
             peak=peak,
-            likeness=likeness(noise, [piece for _, piece in sample]),
+            likeness=intensity.likeness,
             floor_removed=intensity.floor_removed,
             left_out=LeftOut(*map(sum, zip(*left_out, strict=True))),
             picture=self._picture(blocks, maps, colour),
