@@ -35,7 +35,7 @@ from .law import LawFitter
 from .magnitude import find_air
 from .models import GaussianNoise, NoiseModel
 from .rician import RicianNoise
-from .single_photons import fit_single_photons
+from .single_photons import find_single_photons
 from .squares import PEAKED, SIZE, Squares
 from .stripes import sort_lines
 from .variance import calm_variance
@@ -123,11 +123,12 @@ def _with_photons(found: _Found, blocks: Sequence[Values], known: Known) -> _Fou
     if known.expects_air or found.model.is_noiseless:
         return found
     reasons = Reasons()
-    photons = fit_single_photons(blocks, found.model, reasons)
-    if photons and known.kind != "gaussian":
-        return _Found(photons.with_reasons(reasons))
+    photons = find_single_photons(blocks, found.model, reasons)
+    if photons.law and known.kind != "gaussian":
+        # What stands out even of their noise is far too tall for one.
+        return _Found(photons.law.with_reasons(reasons), may_be_hot=True)
     model = found.model.with_reasons([*found.model.reasons, *reasons])
-    return _Found(model, found.may_be_hot and not photons)
+    return _Found(model, found.may_be_hot and not photons.may_be)
 
 
 def _has_points(blocks: Sequence[Values], squares: Squares, reasons: Reasons) -> bool:

@@ -33,6 +33,8 @@ _MOST_HOT = 0.005
 _CELLS = 8, 16, 32
 # A sensor's faults may lie together this much more often than by chance, or make so many pairs.
 _CROWDED, _LEAST_PAIRS = 0.15, 5
+# Multiplying a photon spreads its height by at least this share.
+_VARIED = 0.4
 # Far above nearly all photons, whose heights are at worst exponential: in medians.
 _OUTLIER = 10
 # A model with less than this share of the photons' variance has not seen them.
@@ -48,42 +50,51 @@ class _Floor(NamedTuple):
     noise: float
 
 
-def fit_single_photons(
-    blocks: Sequence[Values], model: NoiseModel, reasons: Reasons
-) -> PoissonGaussianNoise | None:
-    """The law of such photons in (Z, Y, X) blocks, if `model` has missed them. NaN is left out."""
+class Photons(NamedTuple):
+    """Their `law`, if lone pixels are shown to be photons, and whether they `may_be`."""
+
+    law: PoissonGaussianNoise | None = None
+    may_be: bool = False
+
+
+def find_single_photons(blocks: Sequence[Values], model: NoiseModel, reasons: Reasons) -> Photons:
+    """Those in (Z, Y, X) blocks that `model` takes for outliers. NaN is left out."""
     floor = _floor(blocks)
     if floor is None:
-        return None
+        return Photons()
     heights = [(block - floor.level) / floor.noise for block in blocks]
-    found = list(map(_peaks, heights))
-    crosses = np.hstack([_crosses(h, peaks) for h, (peaks, _) in zip(heights, found, strict=True)])
+    maxima, places = zip(*map(_peaks, heights), strict=True)
+    peaks = _not_repeated(maxima, heights)
+    crosses = np.hstack(list(map(_crosses, heights, peaks)))
     crosses = crosses[:, ~np.isnan(crosses).any(axis=(0, 2))]
-    if crosses.shape[1] < _LEAST_PEAKS:
-        return None
+    if crosses.shape[1] <= SIGNIFICANT:
+        return Photons()
     typical = np.median(crosses[0, :, 2])
     crosses = crosses[:, crosses[0, :, 2] < _OUTLIER * typical]
+    tops = crosses[0, :, 2]
     gain, correlation = _footprint(crosses)
     law = PoissonGaussianNoise(gain=gain * floor.noise, offset=floor.level, read_noise=floor.noise)
-    if correlation is None or gain < _LEAST_GAIN or _accounts_for(model, law, typical):
-        return None
+    if gain < _LEAST_GAIN or _accounts_for(model, law, typical):
+        return Photons()
 
     question = "Are lone pixels single photons"
-    peaks, places = zip(*found, strict=True)
-    new = _not_repeated(peaks, heights)
-    share = sum(map(np.count_nonzero, new)) / sum(map(np.count_nonzero, places))
-    if sum(np.count_nonzero(h < -_HEIGHT) for h in heights) > crosses.shape[1] / _OUTLIER:
-        answer = False, "many are dark"
-    elif _shows_specimen(heights, gain):
-        answer = False, "the specimen is seen between them"
-    elif crowding := _crowding(new, places):
-        answer = True, f"they lie together {crowding:.2g}× as often as hot pixels would"
-    else:
-        likely = bool(share > _MOST_HOT and typical < TALLEST_PHOTON) and _is_blank(heights)
-        answer = likely, f"they are spread evenly, over {100 * share:.2g}% of the pixels"
-    if not reasons.add(question, *answer):
-        return None
-    return law.model_copy(update={"correlation": correlation, "measurements": _measure(blocks)})
+    if sum(np.count_nonzero(h < -_HEIGHT) for h in heights) > len(tops) / _OUTLIER:
+        return Photons(may_be=reasons.add(question, False, "many are dark"))
+    if _shows_specimen(heights, gain):
+        return Photons(may_be=reasons.add(question, False, "the specimen is seen between them"))
+    share = len(tops) / sum(map(np.count_nonzero, places))
+    alone = bool(typical < TALLEST_PHOTON) and _is_blank(heights)
+    if correlation and len(tops) >= _LEAST_PEAKS:
+        crowding = _crowding(peaks, places)
+        evidence = f"they lie together {crowding:.2g}× as often as hot pixels would"
+        evidence = evidence if crowding else f"they cover {100 * share:.2g}% of the image evenly"
+        if reasons.add(question, bool(crowding or (alone and share > _MOST_HOT)), evidence):
+            update = {"correlation": correlation, "measurements": _measure(blocks)}
+            return Photons(law.model_copy(update=update), may_be=True)
+    if alone and tops.std() > _VARIED * tops.mean():
+        evidence = "they vary in height as photons do, and nothing else is seen, so they are kept"
+        return Photons(may_be=reasons.add("May lone pixels be all the light", True, evidence))
+    return Photons()
 
 
 def _floor(blocks: Sequence[Values]) -> _Floor | None:
@@ -157,13 +168,14 @@ def _accounts_for(model: NoiseModel, law: PoissonGaussianNoise, height: float) -
 
 
 def _not_repeated(peaks: Sequence[Mask], heights: Sequence[Values]) -> list[Mask]:
-    """The peaks that were dark in the plane before. A hot pixel is in all, and must count once."""
-    new, last = [], np.empty((0, 0))
-    for found, block in zip(peaks, heights, strict=True):
-        first = last if last.shape == block.shape[1:] else np.zeros(block.shape[1:])
-        new.append(found & ~(np.concatenate([first[None], block[:-1]]) > SIGNIFICANT))
-        last = block[-1]
-    return new
+    """The peaks that are dark in a neighbouring plane. A hot pixel is in all of them."""
+    new, planes = [], [plane for block in heights for plane in block]
+    for number, found in enumerate(plane for block in peaks for plane in block):
+        beside = planes[number - 1 if number else min(1, len(planes) - 1)]
+        is_other = len(planes) > 1 and beside.shape == found.shape
+        new.append(found & ~(beside > SIGNIFICANT) if is_other else found)
+    ends = np.cumsum([len(block) for block in peaks])
+    return [np.array(new[end - len(block) : end]) for block, end in zip(peaks, ends, strict=True)]
 
 
 def _shows_specimen(heights: Sequence[Values], gain: float) -> bool:

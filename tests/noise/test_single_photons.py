@@ -21,7 +21,7 @@ def emccd(photons, rng, height=40):
 
 
 def hot(shape, share, rng):
-    return (rng.random(shape) < share) * rng.uniform(20, 80, shape)
+    return (rng.random(shape) < share) * rng.uniform(30, 80, shape)
 
 
 @pytest.mark.parametrize("photons", [0.02, 0.1, 0.3])
@@ -54,6 +54,23 @@ def test_a_scanner_smears_them_along_one_axis(rng, axis):
     assert model.gain == pytest.approx(40 * (0.75**2 + 0.25**2), rel=0.15)
     assert model.correlation.neighbours[1 + axis] == pytest.approx(0.3, abs=0.05)
     assert model.correlation.neighbours[2 - axis] == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_too_few_to_tell_are_left_as_they_are(seed):
+    rng = np.random.default_rng(seed)
+    raw = emccd(0.005 * cells(128, rng), rng)
+    photons = raw > OFFSET + 10
+    assert (nsd.denoise(raw) - OFFSET)[photons].sum() > 0.9 * (raw - OFFSET)[photons].sum()
+
+
+@pytest.mark.parametrize("frames", [1, 20])
+def test_hot_pixels_among_them_are_named_and_do_not_raise_the_gain(rng, frames):
+    faults = 2000 * (rng.random((SIZE, SIZE)) < 0.001)
+    raw = emccd(np.tile(0.2 / frames * cells(SIZE, rng), (frames, 1, 1)), rng) + faults
+    (model,) = nsd.estimate_noise(raw, axes="TYX")
+    assert model.gain == pytest.approx(80, rel=0.3)
+    assert model.impulses == pytest.approx(np.mean(faults > 0), rel=0.3)
 
 
 def test_they_are_no_hot_pixels_if_gaussian_noise_is_asked_for(rng):
