@@ -11,7 +11,7 @@ from ..io.failures import attempts
 from ..io.sources import Source
 from ..noise import NoiseModel
 from ..pipeline.fitting.measure import measure_blind
-from ..pipeline.fitting.mismatch import MOST_RATIO, mismatch
+from ..pipeline.fitting.mismatch import MOST_RATIO, is_measured, mismatch
 from ..pipeline.model import Model
 from ..pipeline.plan import Plan
 from ..pipeline.progress import Progress, ProgressCallback
@@ -140,7 +140,9 @@ def _unlike(seen: Sequence[_Seen], typical: _Seen, most: float = MOST_RATIO) -> 
     found = {}
     for image in seen:
         for number, (own, usual) in enumerate(zip(image.noise, typical.noise, strict=True)):
-            if reason := mismatch(own, [usual], "the others'", most):
+            reason = mismatch(own, [usual], "the others'", most)
+            # A bright image says little of the noise in the dark, so either can vouch for both.
+            if reason and (mismatch(usual, [own], most=most) or not is_measured(usual)):
                 channel = number // image.layout.colours
                 where = f"in channel {channel}, " if image.layout.channels > 1 else ""
                 found[image.source] = where + reason

@@ -31,6 +31,16 @@ def test_one_model_is_fitted_on_all_and_gives_every_result(raw, tmp_path):
     assert {report.status for report in again} == {"skipped"}
 
 
+def test_dim_and_bright_images_of_one_camera_are_alike(tmp_path, rng):
+    (tmp_path / "raw").mkdir()
+    for number, photons in enumerate([300, 300, 300, 2, 2]):
+        image = exposed(photons * (0.2 + specimens.nuclei(128, rng)), rng, 2)
+        tifffile.imwrite(tmp_path / f"raw/{number}.tif", image)
+    fitted = command("fit", tmp_path / "raw", "-o", tmp_path / "m.npz", "--method", "network")
+    assert "on 5 images" in fitted.output
+    assert "the others'" not in fitted.output
+
+
 def test_an_odd_image_is_named_and_does_not_bend_the_model(raw, tmp_path, rng):
     before = nsd.fit_folder(raw, "network")
     # It sorts first, so being first does not make an image the standard.
@@ -44,6 +54,7 @@ def test_an_odd_image_is_named_and_does_not_bend_the_model(raw, tmp_path, rng):
     fitted = command("fit", raw, "-o", tmp_path / "m.npz", "--method", "network")
     assert fitted.exit_code == 0
     assert "on 6 images" in fitted.output
+    assert "c-broken.tif: cannot be read as TIFF: 0" not in fitted.output
     for words in "a-loud.tif: the image's noise is", "b-stack.tif: it has 1 channel, slices":
         assert words in fitted.output
     ran = command("run", raw, "-o", tmp_path / "out", "--alike", "--method", "network")

@@ -21,10 +21,15 @@ def mismatch(
 
     An image too small or too plain to be measured by intensity is held to agree.
     """
-    if not (found.measurements and found.measurements.levels):
+    if not is_measured(found):
         return ""
     reasons = [_difference(found, model, whose, most) for model in fitted]
     return reasons[0] if all(reasons) else ""
+
+
+def is_measured(model: NoiseModel) -> bool:
+    """Whether its variance was measured by intensity."""
+    return bool(model.measurements and model.measurements.levels)
 
 
 def _difference(found: NoiseModel, fitted: NoiseModel, whose: str, most: float) -> str:
