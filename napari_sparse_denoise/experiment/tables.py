@@ -32,7 +32,8 @@ def write_files(path: Path, rows: Sequence[Row]) -> None:
             [getattr(row, name) for name in names]
             for names in (_WORDS, _MEANS, _SHARES, _MORE_WORDS)
         )
-        return [*words, *means, *(round(100 * share, 3) for share in shares), *more]
+        # Adding zero takes the sign off a negative zero.
+        return [*words, *means, *(round(100 * share, 3) + 0 for share in shares), *more]
 
     header = [*_WORDS, *_MEANS, *(f"{name}_percent" for name in _SHARES), *_MORE_WORDS]
     _write(path, header, map(line, rows))

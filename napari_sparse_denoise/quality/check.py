@@ -42,7 +42,7 @@ class CheckOptions(BaseModel):
         1.3,
         ge=0.5,
         le=8,
-        title="Spot width",
+        title="Spot width (px)",
         description="The standard deviation of the planted spots, in pixels: their full width at "
         "half height over 2.35.",
     )

@@ -31,11 +31,11 @@ class Piece(NamedTuple):
     inner: Window
     level: Any = 1.0
 
-    def around(self) -> Values:
+    def around(self, width: float = _SURROUNDINGS) -> Values:
         """The result's mean brightness around each pixel."""
         centre = self.denoised[self.good].mean() if self.good.any() else 0
         sums = np.array([(self.denoised - centre) * self.good, self.good], np.float32)
-        total, weight = ndimage.gaussian_filter(sums, _SURROUNDINGS, truncate=3, axes=(2, 3))
+        total, weight = ndimage.gaussian_filter(sums, width, truncate=3, axes=(2, 3))
         return centre + total.astype(float) / np.maximum(weight, 1e-6)
 
 
@@ -95,7 +95,8 @@ class IntensityFit:
         count = int(np.clip(2 * gain * (high - low) / np.sqrt(variance), 1, _MOST_BANDS))
         edges = np.linspace(low, high, count + 1)[1:-1]
         offset = float(raw.mean() - gain * denoised.mean())
-        likeness = _likeness(noise, around_raw, around)
+        chance = sorting_noise(noise) * np.sqrt(noise.variance_at(around_raw, level).mean())
+        likeness = _likeness(around_raw, around, chance)
         return cls(noise, floor_removed, gain, offset, _LEAST_VARIANCE * variance, edges, likeness)
 
     def comparable(self, denoised: Values, level: Any) -> Values:
@@ -117,8 +118,8 @@ class IntensityFit:
         return max(1, float(self.noise.correlation.unit_noise().autocovariance.sum()))
 
 
-def _likeness(noise: NoiseModel, raw: Values, denoised: Values) -> float | None:
-    chance = sorting_noise(noise) * np.sqrt(noise.variance(raw).mean())
+def _likeness(raw: Values, denoised: Values, chance: float) -> float | None:
+    """Of local means. Noise gives the raw ones a standard deviation of `chance`."""
     least = max(SIGNIFICANT * chance, raw.std() / 4)
     if min(raw.std(), denoised.std()) > least > 0:
         return float(np.corrcoef(raw, denoised)[0, 1])
@@ -129,8 +130,8 @@ def _lifted(noise: NoiseModel, signals: Values, level: Any) -> Values:
     return signals if noise.keeps_means else np.asarray(level * noise.mean(signals / level))
 
 
-def sorting_noise(noise: NoiseModel) -> float:
+def sorting_noise(noise: NoiseModel, width: int = _SURROUNDINGS) -> float:
     """The share of the noise's level that is left in the brightness by which pixels are sorted."""
-    point = np.pad(np.ones((1, 1, 1)), [(0, 0), *[(3 * _SURROUNDINGS,) * 2] * 2])
-    weights = ndimage.gaussian_filter(point, _SURROUNDINGS, truncate=3, axes=(1, 2))
+    point = np.pad(np.ones((1, 1, 1)), [(0, 0), *[(3 * width,) * 2] * 2])
+    weights = ndimage.gaussian_filter(point, width, truncate=3, axes=(1, 2))
     return noise.correlation.unit_noise().variance_of(weights) ** 0.5

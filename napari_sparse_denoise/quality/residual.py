@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, stats
 
+from ..noise import PoissonGaussianNoise
 from ..utils.aliases import Floats, Mask, Values
 from ..utils.smoothing import box_mean, cell_sums
 from .intensity_fit import IntensityFit, Piece
@@ -151,7 +152,7 @@ class ResidualMeter:
             # A floor is as uncertain as the level by which it is put back.
             leeway = (_LEEWAY - 1) * np.abs(levels - piece.denoised)
             levels = levels + box_mean(piece.good * (piece.raw - levels), 2).clip(-leeway, leeway)
-        spread = self._intensity.spread(levels, piece.level)
+        spread = self._intensity.spread(_for_spread(self._intensity, levels, piece), piece.level)
         residual = piece.good * (piece.raw - levels) / spread
         return levels, spread, residual.clip(-1e6, 1e6).astype(np.float32)
 
@@ -179,6 +180,15 @@ class ResidualMeter:
         squares = cell_sums(_bands(noise) ** 2, CELL)[..., 1:-1, 1:-1]
         powers = squares.reshape(len(squares), -1).astype(float)
         return 2 * powers.mean(axis=1) ** 2 / powers.var(axis=1)
+
+
+def _for_spread(intensity: IntensityFit, levels: Values, piece: Piece) -> Values:
+    """Below a photon a pixel, the local mean: a trace of a photon would pass for a bright place."""
+    noise = intensity.noise
+    if not isinstance(noise, PoissonGaussianNoise) or noise.read_noise > noise.gain:
+        return levels
+    around = box_mean(np.where(piece.good, levels, noise.offset), 2)
+    return np.where(noise.variance(around) < noise.gain**2 / 2, around, levels)
 
 
 def _bands(image: Floats) -> Floats:

@@ -18,6 +18,7 @@ from ..utils.smoothing import local_mean
 from ..utils.threads import thread_map
 from . import bias
 from .bias import Bias
+from .contrast import contrast_kept
 from .intensity_fit import IntensityFit, Piece
 from .labels import Repeated
 from .left_out import LeftOut
@@ -62,6 +63,8 @@ class Findings:
         PSNR and SSIM before and after, given a reference, and the peak that they refer to.
     likeness
         The correlation of the two images' local brightness, or None if either is all but even.
+    contrast
+        The share of its broad contrast that the specimen keeps, or None if too little shows.
     floor_removed
         Whether the result has had an MRI's noise floor taken off.
     left_out
@@ -82,6 +85,7 @@ class Findings:
     score: Score | None
     peak: float | None
     likeness: float | None
+    contrast: float | None
     floor_removed: bool
     left_out: LeftOut
     picture: Picture
@@ -178,6 +182,7 @@ class Survey:
             score=after,
             peak=peak,
             likeness=intensity.likeness,
+            contrast=contrast_kept(noise, [piece for _, piece in sample]),
             floor_removed=intensity.floor_removed,
             left_out=LeftOut(*map(sum, zip(*left_out, strict=True))),
             picture=self._picture(blocks, maps, colour),

@@ -63,6 +63,8 @@ _WELL_KEPT = 0.8
 # An event is found partly by the luck of its noise, which no denoiser keeps.
 _EVENTS_KEPT = 0.5
 _LEAST_PEAKS = 5
+# Below so many photons a pixel, an object that the noise hides can be twice its background.
+_DIM = 0.1
 # Below this correlation, the result explains less than a quarter of the raw image's broad pattern.
 _ALIKE = 0.5
 
@@ -110,11 +112,9 @@ def judge(name: str, found: Findings, spots: Spots | None, untested: str) -> Cha
         ]
         return ChannelCheck(**vars(found), name=name, grade="biased", lines=lines, spots=None)
     notes = _on_left_out(found.left_out)
+    is_lower_bound = bool(found.noise.measurements and found.noise.measurements.is_lower_bound)
     if found.residual:
-        measured = found.noise.measurements
-        notes += _on_residual(
-            found.residual, is_lower_bound=bool(measured and measured.is_lower_bound)
-        )
+        notes += _on_residual(found.residual, is_lower_bound=is_lower_bound)
     elif found.noise.is_noiseless or not notes:
         text = "No noise can be measured in the raw image, to compare what was removed with."
         notes.append(Note(text, "unknown"))
@@ -124,6 +124,8 @@ def judge(name: str, found: Findings, spots: Spots | None, untested: str) -> Cha
         notes.append(_on_events(found.events))
     if len(found.bands.labels):
         notes.append(_on_means(found))
+    if found.residual and not is_lower_bound:
+        notes += _on_contrast(found)
     if found.floor_removed:
         notes.append(
             Note("The MRI's noise floor was taken off, as it should be; that is allowed for.")
@@ -216,7 +218,7 @@ def _on_persistence(share: float, error: float) -> Note:
 def _on_events(events: Peaks) -> Note:
     text = (
         f"Sudden changes keep {events.typical:.0%} of their height in their own frame; eight in "
-        f"ten keep {events.low:.0%} to {events.high:.0%}."
+        f"ten keep {events.low:z.0%} to {events.high:z.0%}."
     )
     return Note(text, "good" if events.typical > _EVENTS_KEPT else "over-smoothed")
 
@@ -255,8 +257,32 @@ def _on_means(found: Findings) -> Note:
         return Note(
             f"Intensity was moved: a square of {REGION} × {REGION} pixels is {moved}.", "biased"
         )
-    most = _rough(np.abs(bands.change[common]).max())
+    most = _rough(np.maximum(np.abs(bands.change), bands.error)[common].max())
     return Note(f"Areas of every common brightness keep their mean, to within {most} grey levels.")
+
+
+def _on_contrast(found: Findings) -> list[Note]:
+    kept, noise, bands = found.contrast, found.noise, found.bands
+    is_dim = (
+        isinstance(noise, PoissonGaussianNoise)
+        and np.average(bands.raw, weights=bands.pixels) - noise.offset < _DIM * noise.gain
+    )
+    # In a series, what stays from frame to frame shows such a loss.
+    if kept is None and is_dim and not found.persistence:
+        text = (
+            "There is too little light to tell whether objects keep their intensity; measure it on "
+            "the raw image."
+        )
+        return [Note(text, "unknown")]
+    if kept is None:
+        return [Note("Little stands out of the raw noise, and faint areas may be evened out.")]
+    if kept >= _WELL_KEPT:
+        return []
+    text = (
+        f"Broad structures keep only about {kept:.0%} of their contrast: bright areas are dimmer, "
+        "and dark ones brighter. Measure intensities on the raw image."
+    )
+    return [Note(text, "biased")]
 
 
 def _on_peaks(peaks: Peaks) -> list[Note]:
@@ -271,7 +297,7 @@ def _on_peaks(peaks: Peaks) -> list[Note]:
     if peaks.count >= _LEAST_PEAKS:
         text = (
             f"Objects that stand out plainly keep {peaks.typical:.0%} of their contrast; eight in "
-            f"ten keep {peaks.low:.0%} to {peaks.high:.0%}."
+            f"ten keep {peaks.low:z.0%} to {peaks.high:z.0%}."
         )
         notes.append(
             Note(text, "good" if _WELL_KEPT < peaks.typical < 1 / _WELL_KEPT else "biased")
@@ -293,7 +319,7 @@ def _on_objects(objects: Bias, bands: Bias) -> Note:
     low, typical, high = np.quantile(1 + change / light, [0.1, 0.5, 0.9])
     text = f"Of {counted(count, 'labelled object')}, a typical one "
     text += f"keeps {typical:.0%} of its intensity"
-    text += f"; eight in ten keep {low:.0%} to {high:.0%}." if count >= _LEAST_PEAKS else "."
+    text += f"; eight in ten keep {low:z.0%} to {high:z.0%}." if count >= _LEAST_PEAKS else "."
 
     total, chance = pixels @ change, np.linalg.norm(pixels * objects.error)
     if abs(total) > max(SIGNIFICANT * chance, _OF_ALL_OBJECTS * pixels @ light):
@@ -328,7 +354,7 @@ def _on_spots(spots: Spots, *, in_series: bool) -> list[Note]:
         kept = Note(
             f"Spots brighter than {height(first)} keep "
             f"{least[first]:.0%} of their intensity (eight in ten of the faintest: "
-            f"{spots.low[first]:.0%} to {spots.high[first]:.0%}); measure fainter ones on the "
+            f"{spots.low[first]:z.0%} to {spots.high[first]:z.0%}); measure fainter ones on the "
             "raw image."
         )
     false = Note(

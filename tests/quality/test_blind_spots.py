@@ -16,6 +16,29 @@ def judged(raw, truth, harmed, **keywords):
     return nsd.check(raw, harmed, **keywords)
 
 
+@pytest.mark.parametrize("photons", [0.15, 0.3])
+def test_dim_cells_that_are_drawn_towards_their_background(rng, photons):
+    truth = photons * specimens.nuclei(384, rng)
+    raw = rng.poisson(truth)
+    harmed = ndimage.gaussian_filter(1.0 * raw, 6)
+    outcome = judged(raw, truth, harmed)
+    fine = [ndimage.gaussian_filter(image, 3).ravel() for image in (truth, harmed)]
+    assert outcome.grade == "biased"
+    slope = np.polyfit(*fine, 1)[0]
+    assert slope**2 < outcome.channels[0].contrast < slope + 0.1
+
+
+def test_too_little_light_is_not_called_good(rng):
+    raw = rng.poisson(0.03, (128, 128))
+    assert nsd.check(raw, np.full(raw.shape, raw.mean())).grade == "unknown"
+
+
+def test_traces_of_photons_are_not_taken_for_noise_that_was_left(rng):
+    raw = rng.poisson(0.02, (256, 256))
+    result = 0.9 * raw.mean() + 0.1 * raw
+    assert nsd.check(raw, result).channels[0].residual.variance == pytest.approx(0.81, abs=0.15)
+
+
 def test_noise_that_is_left_in_one_part(rng):
     truth, loud = 100 + 200 * specimens.filaments(192, rng), np.arange(192) > 140
     raw = rng.normal(truth, np.where(loud, 20, 8))

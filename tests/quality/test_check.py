@@ -70,7 +70,8 @@ def test_lone_photons_in_the_dark_are_no_lost_detail(rng):
 
 def test_noise_that_sorts_pixels_into_bands_is_no_bias():
     raw = noisy(100 + 5 * blurred_noise((384, 384), 2, seed=1), 12)
-    assert nsd.check(raw, nsd.denoise(raw, "ksvd")).grade == "good"
+    assert "brightness keep their mean" in nsd.check(raw, nsd.denoise(raw, "ksvd")).verdict
+    assert nsd.check(raw, nsd.denoise(raw)).grade == "good"
 
 
 def test_a_bias_in_one_band_of_brightness_is_found_there():

@@ -45,6 +45,15 @@ def test_a_result_is_checked_and_reported_in_two_clicks(viewer, ui, dock, choose
     assert not check.panel.verdict.isHidden()
 
 
+def test_a_check_whose_layers_are_removed_adds_none(viewer, dock):
+    ui = dock("Check")
+    viewer.add_image(ndimage.gaussian_filter(viewer.add_image(noisy(CLEAN, 10)).data, 1))
+    ui.button("Check").click()
+    viewer.layers.clear()
+    ui.wait()
+    assert not viewer.layers
+
+
 def test_another_tools_colour_result_is_checked_against_labels_and_a_reference(viewer, dock):
     clean = np.stack([CLEAN] * 3, axis=-1)
     ui = dock("Check")

@@ -108,7 +108,9 @@ def explained(name: str) -> Iterator[None]:
     except (ImportError, MemoryError):
         raise
     except Exception as error:
-        reason = (str(error).strip().splitlines() or [type(error).__name__])[-1].strip()
+        # The text of a failed look-up is only its key.
+        text = "" if isinstance(error, LookupError) else str(error).strip()
+        reason = (text.splitlines() or ["it is damaged, or incomplete"])[-1].strip()
         raise ValueError(f"cannot be read as {name}: {reason}") from error
     finally:
         for log in logs:

@@ -152,6 +152,9 @@ class CheckPanel(PairPanel):
     ) -> None:
         from ...quality.plots import RESIDUAL
 
+        if self._checked[1] not in [layer.unique_id for layer in self._viewer.layers]:
+            self.status.value = "The result was removed while it was being checked."
+            return
         self.outcome, residual = done
         colours = min(residual.shape[-1], 3) if "S" in axes else 1
         if "S" in axes:
