@@ -79,9 +79,11 @@ def find_single_photons(blocks: Sequence[Values], model: NoiseModel, reasons: Re
 
     question = "Are lone pixels single photons"
     if sum(np.count_nonzero(h < -_HEIGHT) for h in heights) > len(tops) / _OUTLIER:
-        return Photons(may_be=reasons.add(question, False, "many are dark"))
+        reasons.add(question, False, "many are dark")
+        return Photons()
     if _shows_specimen(heights, gain):
-        return Photons(may_be=reasons.add(question, False, "the specimen is seen between them"))
+        reasons.add(question, False, "the specimen is seen between them")
+        return Photons()
     share = len(tops) / sum(map(np.count_nonzero, places))
     alone = bool(typical < TALLEST_PHOTON) and _is_blank(heights)
     if correlation and len(tops) >= _LEAST_PEAKS:
@@ -93,7 +95,8 @@ def find_single_photons(blocks: Sequence[Values], model: NoiseModel, reasons: Re
             return Photons(law.model_copy(update=update), may_be=True)
     if alone and tops.std() > _VARIED * tops.mean():
         evidence = "they vary in height as photons do, and nothing else is seen, so they are kept"
-        return Photons(may_be=reasons.add("May lone pixels be all the light", True, evidence))
+        reasons.add("May lone pixels be all the light", True, evidence)
+        return Photons(may_be=True)
     return Photons()
 
 
